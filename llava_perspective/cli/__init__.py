@@ -18,6 +18,7 @@ from llava_perspective.cli import (
     demo,
     evaluate,
     export,
+    ground,
     report,
     scenes,
     score,
@@ -50,7 +51,7 @@ app = _app(
     "llava-perspective",
     "Teach a vision-language model to answer from someone else's point of view.",
     [
-        *(demo.demo, _data, train.train, ask.ask, export.export),
+        *(demo.demo, _data, ground.ground, train.train, ask.ask, export.export),
         *(evaluate.evaluate_app, evaluate.questions, score.score, score.compare, report.report),
         *(upstream.upstream, analyze.analyze, warp.warp, viewbench.viewbench),
     ],

@@ -43,6 +43,7 @@ class CheckpointInfo(msgspec.Struct, frozen=True, kw_only=True):
     run: dict[str, Any]  # the settings that decide the result; a resumed run must repeat them
     step: int
     exported: bool = False  # the folder holds the whole merged model, and needs no base
+    grounded: list[str] = []  # the things that its tower was taught to see, if it is from `ground`
     fingerprints: dict[str, str]  # of every training image, by its name in the data
 
 

@@ -83,8 +83,10 @@ def read_config(path: Path | None, **flags: Any) -> TrainConfig:
         return msgspec.convert(written | given, TrainConfig)
 
 
-def with_defaults(config: TrainConfig, small_model: bool) -> Any:
+def with_defaults(config: TrainConfig, small_model: bool, grounded: bool = False) -> Any:
     """The config with what was left open settled for a model of this size."""
     defaults = FOR_SMALL_MODELS if small_model else FOR_LARGE_MODELS
+    if grounded:  # its projector is trained already, and would only be blurred
+        defaults = defaults | {"projector_lr": 0.0}
     left_open = {name: value for name, value in defaults.items() if getattr(config, name) is None}
     return msgspec.structs.replace(config, **left_open)

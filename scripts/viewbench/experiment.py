@@ -3,61 +3,54 @@
     python scripts/viewbench/experiment.py SEQUENCE --photographs DIR --out DIR
 
 A small model cannot tell on which side a marker is, even in the true target view. So it is first
-tuned on markers drawn on other photographs, which are never warped. The same command resumes.
-
-Each method is also scored by a linear probe on the frozen tower, in place of the language model. It
-tells a warp that loses the markers from a model that cannot compare them.
+grounded and tuned on markers drawn on other photographs, which are never warped. The same command
+resumes.
 """
 
 import logging
 from pathlib import Path
 
 import numpy as np
-import torch
 from cyclopts import run
-from PIL import Image, ImageColor, ImageOps
+from PIL import Image, ImageOps
 
 from llava_perspective.cli.console import entry_point
+from llava_perspective.data.coco_writer import Record, write_annotations
 from llava_perspective.errors import UserError
 from llava_perspective.evaluation.runs import load_run
 from llava_perspective.evaluation.statistics import mcnemar, tally
-from llava_perspective.evaluation.verdicts import Verdict, judge
+from llava_perspective.evaluation.verdicts import Verdict
 from llava_perspective.files import output_folder, write_json
-from llava_perspective.formats.checkpoint import read_info
-from llava_perspective.formats.dataset import IMAGE_SLOT, ITEMS_FILE, Item, Turn, read_items
+from llava_perspective.formats.dataset import IMAGE_SLOT, ITEMS_FILE, Item, Turn
 from llava_perspective.formats.questions import (
     GOLD_FILE,
     SIDES,
-    Answer,
     GoldRow,
-    read_gold,
     write_gold,
 )
 from llava_perspective.hardware import Precision
 from llava_perspective.hosts import load_host
 from llava_perspective.images import load_image
-from llava_perspective.modeling.features import encode_all
-from llava_perspective.modeling.host import Host, Pixels
-from llava_perspective.progress import track
+from llava_perspective.modeling.grounding.fitting import GroundConfig
 from llava_perspective.prompts import instructed
 from llava_perspective.warping.methods import METHODS, Method
 from llava_perspective.warping.reading import read_depth
 from llava_perspective.warping.sequences import IMAGE_SUFFIXES, files_by_name
-from llava_perspective.warping.viewbench.markers import COLOURS, RADIUS, Task, marked, question
+from llava_perspective.warping.viewbench.markers import NAMES, RADIUS, Task, marked, question
 from llava_perspective.warping.viewbench.pairs import TARGET_GAP
 from llava_perspective.warping.viewbench.questions import balanced
 from llava_perspective.workflows import viewbench
 from llava_perspective.workflows.evaluate import evaluate
+from llava_perspective.workflows.ground import ground
 from llava_perspective.workflows.train import train
 from llava_perspective.workflows.train_config import DEFAULT_MODEL, TrainConfig
-from llava_perspective.workflows.warped import warped_view
 
 logger = logging.getLogger("llava_perspective.experiment")
 
 SIZE = (640, 480)
-HELD_OUT_PHOTOGRAPHS, HELD_OUT_IMAGES = 16, 64
+HELD_OUT_PHOTOGRAPHS, HELD_OUT_IMAGES = 16, 128
+SPLIT = "pictures"
 USE_DEPTH = ("adaptive", "nearest", "forward-tokens", "backward-pixels", "forward-pixels", "oracle")
-PROBE_IMAGES = 300
 DEPTH_NOISE, NOISE_PIXELS = 0.05, 32
 
 
@@ -68,9 +61,9 @@ def main(
     out: Path,
     model: str = DEFAULT_MODEL,
     image_size: int = 256,
-    images: int = 1000,
-    epochs: float = 3,
-    per_bin: int = 12,
+    images: int = 1600,
+    steps: int = 200,
+    per_bin: int = 24,
     precision: Precision = "bfloat16",
     tune_only: bool = False,
 ) -> None:
@@ -84,6 +77,8 @@ def main(
         Pictures of other scenes, to draw markers on.
     images
         How many marked pictures to tune on.
+    steps
+        For the language model, of 16 items each.
     per_bin
         Questions for each task and overlap bin.
     tune_only
@@ -92,13 +87,17 @@ def main(
     data, tuned, bench = out / "markers", out / "tuned", out / "bench"
     if not data.exists():
         write_marker_data(photographs, data, images)
-    if read_info(tuned) is None:
-        train(model, data, tuned, TrainConfig(epochs=epochs, image_size=image_size))
+    ground(
+        model,
+        data,
+        SPLIT,
+        out / "grounded",
+        GroundConfig(image_size=image_size, epochs=1, mirror=False),
+    )
+    train(out / "grounded", data, tuned, TrainConfig(max_steps=steps), images=data / SPLIT)
     host = load_host(tuned, precision=precision)
-    held_out = evaluate(tuned, data / GOLD_FILE, data, out / "held-out", host=host)
+    held_out = evaluate(tuned, data / GOLD_FILE, data / SPLIT, out / "held-out", host=host)
     print(f"Markers on held-out photographs: {held_out.total}")
-    probe = fit_probe(host, data)
-    print(f"The probe on them: {percent(probed(host, probe, data / GOLD_FILE, data, 'source'))}")
     if tune_only:
         return
 
@@ -112,34 +111,32 @@ def main(
         )
     plan: list[tuple[str, Path, Method]] = [(name, bench / GOLD_FILE, name) for name in METHODS]
     plan += [(f"{name}, noisy depth", noisy, name) for name in METHODS if name in USE_DEPTH]
-    runs, probes = {}, {}
+    runs = {}
     for name, gold, method in plan:
         folder = out / "runs" / name.replace(", noisy depth", "-noisy")
         evaluate(tuned, gold, bench, folder, warp=method, host=host)
         runs[name] = load_run(folder).verdicts
         logger.info("%s: %s", name, percent(runs[name]))
-        if method not in ("oracle", "words"):
-            probes[name] = probed(host, probe, gold, bench, method)
-            logger.info("%s, by the probe: %s", name, percent(probes[name]))
 
     host = load_host(model, image_size, precision=precision)
     folder = out / "runs" / "untuned"
     evaluate(model, bench / GOLD_FILE, bench, folder, warp="target", host=host, max_new_tokens=8)
     runs["target, untuned model"] = load_run(folder).verdicts
-    for reader, results in (("The tuned model", runs), ("The probe", probes)):
-        print(f"\n# {reader}")
-        print_results(results)
+    print_results(runs)
 
 
 def write_marker_data(photographs: Path, out: Path, count: int) -> None:
-    """Training items, and a gold file of pictures on photographs that they leave out."""
+    """Boxes and items to train on, and a gold file on photographs that they leave out."""
     paths = list(files_by_name(photographs, IMAGE_SUFFIXES).values())
     if len(paths) < 2 * HELD_OUT_PHOTOGRAPHS:
         raise UserError(f"{photographs} needs at least {2 * HELD_OUT_PHOTOGRAPHS} pictures.")
     rng = np.random.default_rng(0)
     items: list[Item] = []
     gold = []
+    categories = [{"id": name, "name": name} for names in NAMES.values() for name in names]
+    coco: Record = {"images": [], "annotations": [], "categories": categories}
     with output_folder(out) as folder:
+        (folder / SPLIT).mkdir()
         for index in range(HELD_OUT_IMAGES + count):
             is_test, name = index < HELD_OUT_IMAGES, f"{index:05}.jpg"
             pool = paths[:HELD_OUT_PHOTOGRAPHS] if is_test else paths[HELD_OUT_PHOTOGRAPHS:]
@@ -150,16 +147,24 @@ def write_marker_data(photographs: Path, out: Path, count: int) -> None:
             if not is_test and rng.random() < 0.6:
                 picture = partly_hidden(picture, points, rng)
             scale = 1 if is_test else rng.uniform(0.75, 1.4)
-            marked(picture, task, points.tolist(), scale).save(folder / name, quality=95)
+            marked(picture, task, points.tolist(), scale).save(folder / SPLIT / name, quality=95)
             text = question(task, rng.permutation(SIDES).tolist())
             if is_test:
                 gold.append(GoldRow(question_id=index, image=name, text=text, answer=answer))
                 continue
+            coco["images"].append(
+                {"id": index, "file_name": name, "width": SIZE[0], "height": SIZE[1]}
+            )
+            radius = scale * RADIUS
+            for marker, (x, y) in zip(NAMES[task], points.tolist(), strict=True):
+                box = (x - radius, y - radius, 2 * radius, 2 * radius)
+                coco["annotations"].append({"image_id": index, "category_id": marker, "bbox": box})
             # A side is one bit. The markers' columns say far more about where to look.
             columns = "".join(str(int(x * 10 / SIZE[0])) for x, _ in points)
             for asked, reply in ((instructed(text, "direct"), answer), ("Columns?", columns)):
                 turns = (Turn("human", f"{IMAGE_SLOT}\n{asked}"), Turn("gpt", reply))
                 items.append(Item(id=len(items), image=name, conversations=turns))
+        write_annotations(folder, SPLIT, coco)
         write_json(folder / ITEMS_FILE, items)
         write_gold(folder / GOLD_FILE, gold)
 
@@ -192,44 +197,6 @@ def write_noisy_depth(depths: Path, out: Path) -> None:
             coarse = rng.standard_normal(np.floor_divide(depth.shape, NOISE_PIXELS), dtype="f4")
             noise = np.asarray(Image.fromarray(coarse).resize(depth.shape[::-1]))
             np.save(folder / f"{path.stem}.npy", depth * (1 + DEPTH_NOISE * noise / noise.std()))
-
-
-def fit_probe(host: Host, data: Path) -> torch.Tensor:
-    """(features, 2): ridge regression from a patch's features to how much of each marker it has."""
-    images = list(dict.fromkeys(item.image for item in read_items(data / ITEMS_FILE)))
-    colours = np.array([ImageColor.getrgb(colour) for colour in COLOURS])
-    features, covered = [], []
-    for name in track(images[:PROBE_IMAGES], "Fitting the probe", PROBE_IMAGES):
-        image = load_image(data / str(name))
-        pixels = host.prepare(image)
-        features.append(patch_features(host, pixels))
-        painted = np.abs(np.asarray(image.resize(pixels.layout.tile))[:, :, None] - colours) < 35
-        masks = torch.from_numpy(painted.all(-1)).permute(2, 0, 1).float()
-        covered.append(torch.nn.functional.avg_pool2d(masks, host.patch_size).flatten(1).T)
-    x, y = torch.cat(features), torch.cat(covered)
-    x = x - x.mean(0)
-    return torch.linalg.solve(x.T @ x / len(x) + 0.01 * torch.eye(x.shape[1]), x.T @ y / len(x))
-
-
-def patch_features(host: Host, pixels: Pixels) -> torch.Tensor:
-    """(patches, features), for a family with one tile whose patches come row by row."""
-    return encode_all(host, [pixels])[0][0].float().cpu()
-
-
-def probed(
-    host: Host, probe: torch.Tensor, gold: Path, images: Path, method: Method
-) -> list[Verdict]:
-    """Answers by the columns of the two patches that the probe finds most like the markers."""
-    rows, answers = read_gold(gold), []
-    for row in track(rows, "Probing", len(rows)):
-        view = warped_view(row, images, method)
-        pixels = host.prepare(load_image(view)) if isinstance(view, Path) else view.pixels(host)
-        scores = patch_features(host, pixels) @ probe
-        if pixels.valid is not None:
-            scores[~pixels.valid.flatten()] = -torch.inf
-        first, second = scores.argmax(0) % (pixels.layout.tile[0] // host.patch_size)
-        answers.append(Answer(question_id=row.question_id, text=SIDES[int(first >= second)]))
-    return judge(rows, answers)
 
 
 def percent(verdicts: list[Verdict]) -> str:

@@ -1,0 +1,73 @@
+"""`ground`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import msgspec
+from cyclopts import Parameter
+
+from llava_perspective.files import located
+from llava_perspective.workflows.train_config import DEFAULT_MODEL
+
+
+def ground(
+    *,
+    coco: Path,
+    split: str,
+    out: Path,
+    model: str = DEFAULT_MODEL,
+    images: Path | None = None,
+    exclude: tuple[Path, ...] = (),
+    layers: int = 6,
+    image_size: int = 256,
+    epochs: float = 2,
+    batch_size: int = 12,
+    learning_rate: float = 2e-4,
+    mirror: Annotated[bool, Parameter(negative="--no-mirror")] = True,
+    seed: int = 0,
+    overwrite: bool = False,
+) -> None:
+    """Teach SmolVLM's vision tower what is where, as a base model for `train`.
+
+    The result sees only the things that it was taught. The same command again resumes.
+
+    Parameters
+    ----------
+    coco
+        A folder in COCO's layout, with boxes, and with azimuths and depths where it has them.
+    split
+        The split's name, such as `train`.
+    out
+        The new model's folder.
+    model
+        A hub name or a folder.
+    images
+        The image folder, if it is not `COCO/SPLIT`.
+    exclude
+        Leave out every image that is also in this folder, such as a benchmark's.
+    layers
+        How many of the tower's layers to keep. The last two thirds of them are trained.
+    image_size
+        The side of the image in pixels.
+    epochs
+        Passes over the images.
+    batch_size
+        Images in a step.
+    learning_rate
+        At its peak.
+    mirror
+        Show each image mirrored in every other epoch.
+    seed
+        For the order of the images, and the patches that are run.
+    overwrite
+        Start afresh, even if the folder holds another run.
+    """
+    from llava_perspective.modeling.grounding.fitting import GroundConfig
+    from llava_perspective.workflows.ground import ground as run
+
+    flags = {"layers": layers, "image_size": image_size, "epochs": epochs, "mirror": mirror}
+    flags |= {"batch_size": batch_size, "learning_rate": learning_rate, "seed": seed}
+    with located("A flag is out of range"):
+        config = msgspec.convert(flags, GroundConfig)
+    run(model, coco, split, out, config, images=images, exclude=exclude, overwrite=overwrite)
+    print(out)

@@ -1,0 +1,61 @@
+"""SmolVLM's tower cut to its first layers, with a head that gives each patch's votes.
+
+Late layers know what a picture shows, but little of where, or of which way it faces. The result is
+still a stock model: the head and the sum over a token's patches become the connector's weight.
+"""
+
+import torch
+from torch import Tensor, nn
+
+from llava_perspective.errors import UserError
+from llava_perspective.hosts.smolvlm import SmolVlm
+from llava_perspective.modeling.host import Host
+from llava_perspective.modeling.whitening import first_layer
+
+# The connector has no bias, so the first feature is held at this value to stand in for one.
+CONSTANT = 10.0
+
+
+class ShallowTower(nn.Module):
+    def __init__(self, host: Host, layers: int, channels: int) -> None:
+        super().__init__()
+        if not isinstance(host, SmolVlm):
+            raise UserError(f"Only SmolVLM's tower can be grounded, and this is {host.family}.")
+        self.host, self.tower = host, host.model.model.vision_model
+        config = host.model.config.vision_config
+        if not 0 < layers <= config.num_hidden_layers:
+            most = config.num_hidden_layers
+            raise UserError(f"The tower has {most} layers, so {layers} cannot be kept.")
+        del self.tower.encoder.layers[layers:]
+        config.num_hidden_layers = self.tower.config.num_hidden_layers = layers
+        # The first layers are upset by a rate that suits the others.
+        self.tower.requires_grad_(False).encoder.layers[layers // 3 :].requires_grad_(True)
+        self.head = nn.Linear(config.hidden_size, channels, bias=False, device=host.device)
+        nn.init.zeros_(self.head.weight)
+
+    @torch.no_grad()
+    def standardise(self, images: Tensor) -> None:
+        """Set the last norm, which was made for the last layer, by some (count, 3, side, side)."""
+        norm = self.tower.post_layernorm
+        norm.reset_parameters()
+        deviation, mean = torch.std_mean(self.tower(images).last_hidden_state, (0, 1))
+        norm.weight.copy_(1 / (deviation + 1e-3))
+        norm.bias.copy_(-mean * norm.weight)
+        norm.weight[0], norm.bias[0] = 0, CONSTANT
+
+    def forward(self, images: Tensor, patches: Tensor) -> Tensor:
+        """The votes of the (images, count) `patches`. The other patches are not run."""
+        side = images.shape[-1] // self.host.patch_size
+        everywhere = images.new_ones(len(images), side, side, dtype=torch.bool)
+        states = self.tower.embeddings(images, everywhere).take_along_dim(patches[..., None], 1)
+        states = self.tower.encoder(inputs_embeds=states).last_hidden_state
+        with torch.autocast(states.device.type, enabled=False):
+            return self.head(self.tower.post_layernorm(states.float()))
+
+    @torch.no_grad()
+    def install(self, directions: Tensor, background: Tensor) -> None:
+        """Make each image token `background`, plus its patches' votes along their `directions`."""
+        slots = self.host.merge**2
+        weight = directions.T @ self.head.weight.cpu()
+        weight[:, 0] += background / (CONSTANT * slots)
+        first_layer(self.host).weight.copy_(weight.repeat(1, slots))

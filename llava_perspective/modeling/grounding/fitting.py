@@ -1,0 +1,132 @@
+"""The loop that grounds a tower. A step is a function of its number, so a run resumes exactly."""
+
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import Annotated
+
+import msgspec
+import numpy as np
+import torch
+from msgspec import Meta
+from PIL import ImageOps
+from safetensors.torch import save_file
+from torch import Tensor, nn
+
+from llava_perspective.hardware import eager_attention_is_faster
+from llava_perspective.images import load_image
+from llava_perspective.modeling.checkpoint import read_tensors
+from llava_perspective.modeling.grounding.votes import Truth, loss_of, truth_of
+from llava_perspective.modeling.host import Host
+from llava_perspective.scene import Scene, mirror
+
+WARMUP_STEPS = 20
+DECAY_SHARE = 0.6
+# Each step runs this share of the patches: those of the boxes first, and then some of the rest.
+PATCH_SHARE = 0.4
+
+Count = Annotated[int, Meta(gt=0)]
+
+
+class GroundConfig(msgspec.Struct, frozen=True, kw_only=True):
+    layers: Count = 6
+    image_size: Count = 256
+    epochs: Annotated[float, Meta(gt=0)] = 2
+    batch_size: Count = 12
+    learning_rate: Annotated[float, Meta(gt=0)] = 2e-4
+    mirror: bool = True
+    seed: Annotated[int, Meta(ge=0, lt=2**32)] = 0
+
+
+class Fitting:
+    """`tower` maps images, and the patches to run of each, to those patches' votes."""
+
+    def __init__(
+        self,
+        host: Host,
+        tower: nn.Module,
+        scenes: Sequence[Scene],
+        folder: Path,
+        names: Sequence[str],
+        config: GroundConfig,
+        dtype: torch.dtype,
+    ) -> None:
+        self.host, self.tower, self.config, self.dtype = host, tower, config, dtype
+        self.scenes, self.folder = scenes, folder
+        self.names = {name: index for index, name in enumerate(names)}
+        self.side = host.geometry.size // host.patch_size
+        self.steps = int(np.ceil(config.epochs * len(scenes) / config.batch_size))
+        self.step = 0
+        rng = np.random.default_rng(config.seed)
+        epochs = -(-self.steps * config.batch_size // len(scenes))
+        self.order = np.concatenate([rng.permutation(len(scenes)) for _ in range(epochs)])
+        self.trained = {name: p for name, p in tower.named_parameters() if p.requires_grad}
+        self.optimizer = torch.optim.AdamW(
+            self.trained.values(), betas=(0.9, 0.98), weight_decay=0, fused=True
+        )
+        if eager_attention_is_faster(host.device, dtype):
+            host.tower.config._attn_implementation = "eager"
+
+    def batch(self, step: int) -> tuple[Tensor, list[Truth]]:
+        size = self.config.batch_size
+        with ThreadPoolExecutor(torch.get_num_threads()) as pool:
+            images, truths = zip(
+                *pool.map(self._sample, range(step * size, (step + 1) * size)), strict=True
+            )
+        return torch.cat(images).to(self.host.device), list(truths)
+
+    def _sample(self, place: int) -> tuple[Tensor, Truth]:
+        """An image is mirrored in every other epoch, and half of the images in each."""
+        index = self.order[place]
+        scene = self.scenes[index]
+        image = load_image(self.folder / scene.file_name)
+        if self.config.mirror and (index + place // len(self.scenes)) % 2:
+            scene, image = mirror(scene), ImageOps.mirror(image)
+        return self.host.prepare(image).values, truth_of(scene, self.names, self.side)
+
+    def run(self) -> Iterator[tuple[float, Tensor]]:
+        """Take the steps that are left. Yield each one's loss and (things, measures) errors."""
+        while self.step < self.steps:
+            images, truths = self.batch(self.step)
+            patches = self._choose_patches(truths)
+            with torch.autocast(images.device.type, self.dtype, self.dtype == torch.bfloat16):
+                votes = self.tower(images, patches.to(images.device)).cpu()
+            losses, errors = zip(*map(loss_of, votes, patches, truths), strict=True)
+            loss = torch.stack(losses).mean()
+            loss.backward()
+            nn.utils.clip_grad_norm_(self.trained.values(), 1)
+            rising = (self.step + 1) / WARMUP_STEPS
+            falling = (self.steps - self.step) / (DECAY_SHARE * self.steps)
+            rate = self.config.learning_rate * min(rising, 1, falling)
+            self.optimizer.param_groups[0]["lr"] = rate
+            self.optimizer.step()
+            self.optimizer.zero_grad()
+            self.step += 1
+            yield loss.item(), torch.cat(errors)
+
+    def _choose_patches(self, truths: Sequence[Truth]) -> Tensor:
+        rng = np.random.default_rng([self.config.seed, self.step])
+        priority = torch.from_numpy(rng.random((len(truths), self.side**2)))
+        # A quarter of the share is left to chance, so that large boxes never crowd the ground out.
+        in_boxes = torch.stack([truth.cover.sum(0) > 0 for truth in truths])
+        priority += in_boxes * (1 - PATCH_SHARE / 4)
+        return priority.topk(int(np.ceil(PATCH_SHARE * self.side**2))).indices
+
+    def save(self, path: Path) -> None:
+        state = {
+            f"{name}/{part}": value
+            for name, parameter in self.trained.items()
+            for part, value in {"value": parameter.data, **self.optimizer.state[parameter]}.items()
+        }
+        save_file(state, path)
+
+    def load(self, path: Path) -> None:
+        for key, value in read_tensors(path).items():
+            name, part = key.split("/")
+            parameter = self.trained[name]
+            if part == "value":
+                parameter.data.copy_(value)
+            else:
+                self.optimizer.state[parameter][part] = value.to(parameter.device, copy=True)
+            if part == "step":
+                self.step = int(value)

@@ -1,0 +1,151 @@
+"""`ground`: a base model whose image tokens say what is where, learnt from boxes and azimuths."""
+
+import hashlib
+import logging
+import time
+from collections import Counter
+from collections.abc import Sequence
+from pathlib import Path
+
+import msgspec
+import torch
+
+from llava_perspective import __version__
+from llava_perspective.data.coco import read_coco
+from llava_perspective.data.inspection import Inspector, by_reason
+from llava_perspective.errors import UserError
+from llava_perspective.files import output_folder, write_json
+from llava_perspective.formats.checkpoint import INFO_FILE, CheckpointInfo, read_info
+from llava_perspective.hardware import fastest_dtype, pick_device
+from llava_perspective.hosts.loading import describe_base, load_base
+from llava_perspective.hosts.shallow import ShallowTower
+from llava_perspective.modeling import runs
+from llava_perspective.modeling.grounding.fitting import Fitting, GroundConfig
+from llava_perspective.modeling.grounding.votes import MEASURES, channel_count, directions
+from llava_perspective.modeling.host import Host
+from llava_perspective.progress import bar
+from llava_perspective.scene import Scene
+
+logger = logging.getLogger(__name__)
+
+STATE_FILE = "state.safetensors"
+SAVE_SECONDS = 300
+REPORTS = 10
+
+
+def ground(
+    model: str,
+    coco: Path,
+    split: str,
+    out: Path,
+    config: GroundConfig | None = None,
+    *,
+    images: Path | None = None,
+    exclude: Sequence[Path] = (),
+    overwrite: bool = False,
+) -> None:
+    """Write the whole model to `out`. The same call again resumes a run that was killed."""
+    config, device = config or GroundConfig(), pick_device()
+    if out.resolve() == Path(model).resolve():
+        raise UserError(f"{out} already holds the base model. Choose another folder.")
+    scenes, folder, fingerprints = _sound_scenes(coco, split, images, exclude)
+    names = sorted({thing.name for scene in scenes for thing in scene.instances})
+    host = load_base(model, torch.float32, device, size=config.image_size)
+    base = describe_base(host, model, None)
+    tower = ShallowTower(host, config.layers, channel_count(names))
+    fitting = Fitting(host, tower, scenes, folder, names, config, fastest_dtype(device))
+    data = hashlib.sha256(msgspec.json.encode((scenes, fingerprints))).hexdigest()[:16]
+    run = {"data": data, "base_model": base.digests, **msgspec.structs.asdict(config)}
+    if not overwrite:
+        runs.check_folder(out, run)
+        if read_info(out):
+            logger.info("%s already holds this run, finished.", out)
+            return
+    runs.claim_folder(out, run, overwrite)
+    inherited = earlier.fingerprints if (earlier := read_info(model)) else {}
+    info = CheckpointInfo(
+        written_by=f"llava-perspective {__version__}",
+        base_model=base,
+        scheme=None,
+        preset="default",
+        template=host.template,
+        geometry=host.geometry,
+        run=run,
+        step=fitting.steps,
+        exported=True,
+        grounded=names,
+        fingerprints=fingerprints | {f"base:{name}": each for name, each in inherited.items()},
+    )
+
+    tower.standardise(fitting.batch(0)[0])
+    for snapshot in runs.complete_snapshots(out)[-1:]:
+        logger.info("Resuming from %s.", snapshot)
+        fitting.load(snapshot / STATE_FILE)
+    _fit(fitting, out, info)
+    tower.install(*_in_words(host, names))
+    with output_folder(out, overwrite=True) as scratch:
+        host.model.to(torch.bfloat16)  # as it is published, and as it was run here
+        host.export(scratch, out)
+    write_json(out / INFO_FILE, info)
+    for snapshot in runs.snapshots(out):
+        runs.discard(snapshot)
+
+
+def _sound_scenes(
+    coco: Path, split: str, images: Path | None, exclude: Sequence[Path]
+) -> tuple[list[Scene], Path, dict[str, str]]:
+    """The scenes that have boxes and a usable image, their folder, and their fingerprints."""
+    annotations, inspector = read_coco(coco, split, images), Inspector(exclude)
+    folder = annotations.layout.images
+    scenes = [scene for scene in annotations if scene.instances]
+    faults = inspector.faults([(folder / scene.file_name, scene.size) for scene in scenes])
+    skipped = Counter(filter(None, faults)) + Counter(no_boxes=len(annotations) - len(scenes))
+    scenes = [scene for scene, fault in zip(scenes, faults, strict=True) if not fault]
+    if not scenes:
+        raise UserError(
+            f"None of the {len(annotations):,} images listed in {annotations.layout.files[0]} can "
+            f"be used ({by_reason(skipped)}). Grounding needs boxes, and their images in {folder}."
+        )
+    if skipped:
+        logger.info("Skipped: %s.", by_reason(skipped))
+    names = (scene.file_name for scene in scenes)
+    return scenes, folder, {name: inspector.fingerprints[folder / name] for name in names}
+
+
+def _fit(fitting: Fitting, out: Path, info: CheckpointInfo) -> None:
+    saved, recent = time.monotonic(), []
+    with bar("Grounding", fitting.steps, fitting.step) as progress:
+        for loss, errors in fitting.run():
+            progress.set_postfix(loss=f"{loss:.2f}", refresh=False)
+            progress.update()
+            recent.append(errors)
+            if fitting.step * REPORTS % fitting.steps < REPORTS:
+                _report(fitting.step, torch.cat(recent))
+                recent.clear()
+            if time.monotonic() - saved >= SAVE_SECONDS:
+                older = runs.snapshots(out)
+                with output_folder(out / f"checkpoint-{fitting.step}") as snapshot:
+                    fitting.save(snapshot / STATE_FILE)
+                    write_json(snapshot / INFO_FILE, info)
+                for snapshot in older:
+                    runs.discard(snapshot)
+                saved = time.monotonic()
+
+
+def _report(step: int, errors: torch.Tensor) -> None:
+    for measure in ("facing", "bearing"):
+        column = errors[:, [*MEASURES].index(measure)]
+        if len(known := column[~column.isnan()]):
+            far = 100 * (known > 60).float().mean()
+            line = "Step %d: %s is off by a median of %.0f degrees, and by over 60 in %.1f%%."
+            logger.info(line, step, measure, known.median(), far)
+
+
+@torch.no_grad()
+def _in_words(host: Host, names: Sequence[str]) -> tuple[torch.Tensor, torch.Tensor]:
+    """The channels' directions among the model's embeddings, and the mean of those."""
+    embeddings = host.model.get_input_embeddings().weight.cpu()
+    spread, mean = torch.std_mean(embeddings, 0)
+    spelt = (host.tokenizer.encode(f" {name}", add_special_tokens=False) for name in names)
+    words = torch.stack([embeddings[ids].mean(0) for ids in spelt]) - mean
+    return directions(words, spread), mean
