@@ -43,7 +43,7 @@ class CheckpointInfo(msgspec.Struct, frozen=True, kw_only=True):
     run: dict[str, Any]  # the settings that decide the result; a resumed run must repeat them
     step: int
     exported: bool = False  # the folder holds the whole merged model, and needs no base
-    grounded: list[str] = []  # the things that its tower was taught to see, if it is from `ground`
+    grounded: list[str] = []  # the things that `ground` taught its tower to see
     fingerprints: dict[str, str]  # of every training image, by its name in the data
 
 
@@ -54,3 +54,9 @@ def read_info(model: str | Path) -> CheckpointInfo | None:
         return None
     require_version(path, FORMAT_VERSION)
     return read_json(path, CheckpointInfo)
+
+
+def grounded_on(model: str | Path) -> list[str]:
+    """The things that a model's tower was taught to see, or none if it is the published tower."""
+    info = read_info(model)
+    return info.grounded if info else []

@@ -8,7 +8,7 @@ import torch
 import transformers
 
 from llava_perspective.errors import UserError
-from llava_perspective.formats.checkpoint import BaseModel, Fit, read_info
+from llava_perspective.formats.checkpoint import BaseModel, Fit, grounded_on, read_info
 from llava_perspective.hardware import Precision, fastest_dtype, pick_device, pick_dtype
 from llava_perspective.hosts.family import Family
 from llava_perspective.hosts.llava import Llava
@@ -191,7 +191,8 @@ def describe_base(
     settings: dict[str, Any] | None = None,
 ) -> BaseModel:
     """What a checkpoint records of its base. Call it before any token is added."""
-    return BaseModel(portable(name), host.family, digests(host), settings or {}, quantization)
+    found = digests(host, with_tower=bool(grounded_on(name)))
+    return BaseModel(portable(name), host.family, found, settings or {}, quantization)
 
 
 def portable(name: str) -> str:

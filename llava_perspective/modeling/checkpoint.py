@@ -24,15 +24,18 @@ ADAPTER_FILE = "adapter_model.safetensors"
 WEIGHTS_FILE = "perspective.safetensors"
 
 
-def digests(host: Host) -> dict[str, str]:
+def digests(host: Host, with_tower: bool) -> dict[str, str]:
     """What tells a base model from any other: its vocabulary, and the signs of some weights.
 
-    Signs are the same in every precision. Quantised layers have none to read.
+    Signs are the same in every precision. Quantised layers have none to read. Grounded models
+    differ only in their towers.
     """
     vocabulary = sorted(host.tokenizer.get_vocab().items())
     found = {"vocabulary": json.dumps(vocabulary).encode()}
     query = host.decoder.layers[-1].self_attn.q_proj
     weights = {"embeddings": matrices(host.model)[0], "attention": query.weight}
+    if with_tower:
+        weights["tower"] = [p for p in host.tower.parameters() if len(full_shape(p)) == 2][-1]
     for name, weight in weights.items():
         if weight.is_floating_point():
             with gathered(weight):
@@ -41,7 +44,7 @@ def digests(host: Host) -> dict[str, str]:
 
 
 def require_base(host: Host, name: str, trained_on: BaseModel, checkpoint: Path) -> None:
-    found = digests(host)
+    found = digests(host, with_tower="tower" in trained_on.digests)
     for part, digest in trained_on.digests.items():
         if found.get(part, digest) != digest:
             raise UserError(
@@ -69,7 +72,7 @@ def save_weights(learner: Learner, folder: Path, writer: bool) -> None:
     }
     if learner.update is not None:
         first = next(n for n, each in _parts(host).items() if each is first_layer(host).weight)
-        weights[first] = weights[first] + learner.update.change().cpu()
+        weights[first] = learner.update.added_to(weights[first])
     if learner.rows is not None:
         with gathered(*learner.rows.parameters()):
             weights |= {"rows": learner.rows.forward().cpu(), "row_ids": learner.rows.ids.cpu()}

@@ -11,8 +11,10 @@ from llava_perspective.errors import UserError, unknown
 from llava_perspective.files import bundled
 
 
-def prepare_process(deepspeed: str | None) -> None:
+def prepare_process(deepspeed: str | None, fsdp: bool = False) -> None:
     """Without a GPU, join DeepSpeed's ranks over gloo, before the Trainer tries nccl."""
+    if fsdp or os.environ.get("ACCELERATE_USE_FSDP", "").lower() == "true":
+        raise UserError("FSDP is not supported. Shard the model with --deepspeed zero3.")
     if deepspeed:
         try:
             import deepspeed as library

@@ -23,7 +23,13 @@ from llava_perspective.curriculum import CurriculumSampler
 from llava_perspective.errors import UserError
 from llava_perspective.files import write_json
 from llava_perspective.fingerprints import fingerprint
-from llava_perspective.formats.checkpoint import INFO_FILE, BaseModel, CheckpointInfo, read_info
+from llava_perspective.formats.checkpoint import (
+    INFO_FILE,
+    BaseModel,
+    CheckpointInfo,
+    grounded_on,
+    read_info,
+)
 from llava_perspective.images import load_image
 from llava_perspective.modeling import runs
 from llava_perspective.modeling.batches import Batch, collate
@@ -273,6 +279,7 @@ class PerspectiveTrainer(Trainer):
             geometry=host.geometry,
             run=self.run,
             step=self.state.global_step,
+            grounded=grounded_on(self.plan.base.name),
             fingerprints=self.fingerprints,
         )
         write_json(folder / INFO_FILE, info)

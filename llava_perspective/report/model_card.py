@@ -47,6 +47,10 @@ def model_card(info: CheckpointInfo) -> str:
     front = {"pipeline_tag": "image-text-to-text", "tags": ["perspective-taking"]}
     if on_hub:
         front["base_model"] = name
+    sight = ""
+    if info.grounded:
+        names = ", ".join(info.grounded).replace("`", "'").replace("\n", " ")
+        sight = f"Its vision tower was retrained, and sees only these things: `{names}`.\n\n"
     header = "\n".join(f"{key}: {json.dumps(value)}" for key, value in front.items())
     shown = (name if on_hub else PurePath(name).name).replace("`", "'")
     return f"""\
@@ -79,7 +83,7 @@ End with "{INSTRUCTIONS["direct"]}" for a direct answer.
 
 ## Limits
 
-Exporting measures nothing, so this card claims no accuracy. `perspective.json` holds the settings
+{sight}Exporting measures nothing, so this card claims no accuracy. `perspective.json` holds the settings
 and a fingerprint of each training image, with which `llava-perspective eval` leaves out any
 question whose image was trained on.
 """

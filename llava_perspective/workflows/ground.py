@@ -31,6 +31,9 @@ logger = logging.getLogger(__name__)
 STATE_FILE = "state.safetensors"
 SAVE_SECONDS = 300
 REPORTS = 10
+# Image tokens are this much longer than words, as the published ones are. The language model's
+# layers then barely disturb them, and it learns to read them in half the steps.
+GAIN = 20
 
 
 def ground(
@@ -148,4 +151,4 @@ def _in_words(host: Host, names: Sequence[str]) -> tuple[torch.Tensor, torch.Ten
     spread, mean = torch.std_mean(embeddings, 0)
     spelt = (host.tokenizer.encode(f" {name}", add_special_tokens=False) for name in names)
     words = torch.stack([embeddings[ids].mean(0) for ids in spelt]) - mean
-    return directions(words, spread), mean
+    return GAIN * directions(words, spread), GAIN * mean

@@ -1,8 +1,10 @@
 """`data scenes`: render a COCO folder of labelled scenes, with a question about each."""
 
 from dataclasses import replace
+from itertools import chain
 from pathlib import Path
 
+import joblib
 import msgspec
 
 from llava_perspective.data.coco_writer import KEYPOINT_NAMES, Record, write_annotations
@@ -28,6 +30,7 @@ from llava_perspective.tokens.symbols import to_grid
 SPLIT = "train"
 MAX_COUNT = 1_000_000
 MIN_SIZE, MAX_SIZE = 64, 2048
+SCENES_PER_WORKER = 100  # fewer would not repay the start of a process
 
 
 def render_scenes(
@@ -51,22 +54,16 @@ def render_scenes(
     if not MIN_SIZE <= settings.size <= MAX_SIZE:
         raise UserError(f"--size is {size}. Choose from {MIN_SIZE} to {MAX_SIZE} pixels.")
 
-    images: list[Record] = []
-    annotations: list[Record] = []
-    gold = []
     with output_folder(out, overwrite) as folder:
         (folder / SPLIT).mkdir()
-        for index in track(range(count), "Rendering scenes", count):
-            shot = _draw(settings, seed, index)
-            frame = render(shot.world, shot.camera)
-            name = f"{preset}-{seed}-{index:06d}.jpg"
-            frame.image.save(folder / SPLIT / name, quality=95, subsampling=0)
-            width, height = frame.image.size
-            images.append({"id": index + 1, "file_name": name, "width": width, "height": height})
-            records = labels.annotations(shot.world, shot.camera, frame)
-            for record in records.values():
-                annotations.append({"id": len(annotations) + 1, "image_id": index + 1} | record)
-            gold.append(_question(shot, records, name))
+        workers = joblib.Parallel(min(joblib.cpu_count(), 1 + count // SCENES_PER_WORKER))
+        home = folder.resolve() / SPLIT
+        scenes = workers(
+            joblib.delayed(_render)(settings, seed, n, home / f"{preset}-{seed}-{n:06d}.jpg")
+            for n in track(range(count), "Rendering scenes", count)
+        )
+        images, records, gold = zip(*scenes, strict=True)
+        annotations = [{"id": n} | record for n, record in enumerate(chain(*records), start=1)]
         document = {
             "info": {
                 "description": "Rendered by llava-perspective",
@@ -79,6 +76,22 @@ def render_scenes(
         }
         write_annotations(folder, SPLIT, document)
         write_gold(folder / GOLD_FILE, gold)
+
+
+def _render(
+    settings: Preset | Style, seed: int, index: int, path: Path
+) -> tuple[Record, list[Record], GoldRow]:
+    """Save a scene's picture. Return its COCO record, its annotations and its question."""
+    shot = _draw(settings, seed, index)
+    frame = render(shot.world, shot.camera)
+    frame.image.save(path, quality=95, subsampling=0)
+    width, height = frame.image.size
+    records = labels.annotations(shot.world, shot.camera, frame)
+    return (
+        {"id": index + 1, "file_name": path.name, "width": width, "height": height},
+        [{"image_id": index + 1} | record for record in records.values()],
+        _question(shot, records, path.name),
+    )
 
 
 def _draw(settings: Preset | Style, seed: int, index: int) -> Shot | Staged:

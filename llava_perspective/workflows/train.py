@@ -9,7 +9,7 @@ from peft import LoraConfig, get_peft_model
 from transformers import TrainingArguments, set_seed
 
 from llava_perspective.errors import UserError
-from llava_perspective.formats.checkpoint import read_info
+from llava_perspective.formats.checkpoint import grounded_on
 from llava_perspective.formats.dataset import ITEMS_FILE
 from llava_perspective.hardware import pick_device, pick_dtype
 from llava_perspective.hosts.loading import (
@@ -59,7 +59,7 @@ def make_trainer(
         data / ITEMS_FILE if data.is_dir() else data, images, config.scheme
     )
     as_in_paper = dataset.preset == "paper"
-    device, described, earlier = pick_device(), read_config(str(model)), read_info(model)
+    device, described = pick_device(), read_config(str(model))
     dtype = pick_dtype(config.precision, device, stored_dtype(described))
     # ZeRO-3 shards a model as it loads, provided that the arguments exist by then.
     args = _arguments(config, out, dtype)
@@ -78,7 +78,8 @@ def make_trainer(
         grow_vocabulary(host.model, host.tokenizer, dataset.scheme)
     check_items(dataset, host.tokenizer.get_vocab())
 
-    settings = with_defaults(config, is_small(described), bool(earlier and earlier.grounded))
+    grounded = bool(grounded_on(model))
+    settings = with_defaults(config, is_small(described), grounded)
     set_seed(config.seed)  # only now, as a sharded model draws other numbers while it loads
     adapted = _add_lora(host, settings)
     whole_embeddings = (config.train_embeddings or ("all" if as_in_paper else "new")) == "all"
@@ -88,7 +89,7 @@ def make_trainer(
     if sharded and config.whiten:
         raise UserError("ZeRO-3 cannot whiten features. Use zero2, or leave `whiten` out.")
     if settings.whiten and settings.projector_lr > 0 and has_images and not sharded:
-        learner.update = WhitenedUpdate(host)
+        learner.update = WhitenedUpdate(host, on_output=grounded)
     plan = Plan(
         data=dataset,
         base=base,

@@ -62,6 +62,12 @@ FOR_SMALL_MODELS = {
     "scheduler": "hold_then_decay",
     "adam_beta2": 0.98,
 }
+# On a grounded base the language model has only to read what it is told, and bears higher rates.
+FOR_GROUNDED_MODELS = FOR_SMALL_MODELS | {
+    "learning_rate": 1.5e-3,
+    "projector_lr": 6e-3,
+    "rows_lr": 3e-3,
+}
 FOR_LARGE_MODELS = {
     "lora_rank": 128,
     "lora_dropout": 0.05,
@@ -85,8 +91,7 @@ def read_config(path: Path | None, **flags: Any) -> TrainConfig:
 
 def with_defaults(config: TrainConfig, small_model: bool, grounded: bool = False) -> Any:
     """The config with what was left open settled for a model of this size."""
-    defaults = FOR_SMALL_MODELS if small_model else FOR_LARGE_MODELS
-    if grounded:  # its projector is trained already, and would only be blurred
-        defaults = defaults | {"projector_lr": 0.0}
+    for_small = FOR_GROUNDED_MODELS if grounded else FOR_SMALL_MODELS
+    defaults = for_small if small_model else FOR_LARGE_MODELS
     left_open = {name: value for name, value in defaults.items() if getattr(config, name) is None}
     return msgspec.structs.replace(config, **left_open)

@@ -127,3 +127,16 @@ def test_size_sets_the_longer_side(cli, tmp_path):
 def test_bad_options_are_refused(cli, tmp_path, options, message):
     assert message in cli("data", "scenes", *options.split(), "--out", tmp_path / "o", code=2).err
     assert not any(tmp_path.iterdir())
+
+
+def test_several_workers_write_what_one_does(tmp_path, monkeypatch):
+    render_scenes(4, 3, tmp_path / "one", preset="varied", size=64)
+    monkeypatch.setattr("llava_perspective.workflows.scenes.SCENES_PER_WORKER", 1)
+    monkeypatch.setattr("joblib.cpu_count", lambda: 2)
+    render_scenes(4, 3, tmp_path / "two", preset="varied", size=64)
+    one, two = (
+        {path.name: path.read_bytes() for path in (tmp_path / name).rglob("*.*")}
+        for name in ("one", "two")
+    )
+    assert len(one) == 7
+    assert one == two

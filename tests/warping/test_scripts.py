@@ -105,5 +105,5 @@ def test_the_experiment_tunes_on_true_labels_and_holds_photographs_out(tmp_path,
     for side, columns in zip(items[::2], items[1::2], strict=True):
         first, second = columns.conversations[1].value
         assert first == second or (first < second) == (side.conversations[1].value == "left")
-        red, _, blue = np.asarray(load_image(tmp_path / "data" / side.image)).T
+        red, _, blue = np.asarray(load_image(tmp_path / "data/pictures" / side.image)).T
         assert not ((red > 200) & (blue < 30)).any()

@@ -260,3 +260,9 @@ def test_on_a_gpu_a_model_memorises_in_half_precision(family, tiny, tmp_path):
     assert fit(family, tiny(family), data, tmp_path / "out", 150, 9).host.device.type == "cuda"
     model = llava_perspective.load(tmp_path / "out")
     assert model.ask(data / "images" / "wide.png", "the person") == items[0].conversations[1].value
+
+
+def test_a_launch_under_fsdp_is_refused(cli, tiny, tiny_data, tmp_path, monkeypatch):
+    monkeypatch.setenv("ACCELERATE_USE_FSDP", "true")
+    flags = train_flags(tiny("upstream"), tiny_data, tmp_path / "out", 1, 2)
+    assert "--deepspeed zero3" in cli(*flags, code=2).err

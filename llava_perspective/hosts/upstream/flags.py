@@ -102,7 +102,7 @@ def parse(train: Any, argv: Sequence[str]) -> Launch:
     flags = _renamed(PAPER | HOUSEKEEPING, known) | _defaults(given, config, dataset, dtype)
     flags |= _renamed(given, known)
     _settle(flags, config)
-    prepare_process(flags["deepspeed"])
+    prepare_process(flags["deepspeed"], fsdp=bool(flags.get("fsdp")))
     model, data, training, ours = parser.parse_dict(flags)
     return Launch(
         model, data, training, ours, config, dataset, dtype, bool(SAVE_FLAGS & given.keys())
@@ -171,8 +171,6 @@ def _settle(flags: dict[str, Any], config: dict[str, Any]) -> None:
         raise UserError(f"--mm_use_im_start_end must be as {name} was trained. Leave the flag out.")
     if flags.get("eval_strategy", flags.get("evaluation_strategy", "no")) != "no":
         raise UserError("Upstream's train() has no evaluation set: use --evaluation_strategy no.")
-    if flags.get("fsdp"):
-        raise UserError("--fsdp is not supported. Shard the model with --deepspeed zero3.")
     if "wandb" in flags["report_to"] and importlib.util.find_spec("wandb") is None:
         logger.warning("wandb is not installed. The losses are kept in trainer_state.json.")
         flags["report_to"] = "none"

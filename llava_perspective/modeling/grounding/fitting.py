@@ -23,17 +23,17 @@ from llava_perspective.scene import Scene, mirror
 WARMUP_STEPS = 20
 DECAY_SHARE = 0.6
 # Each step runs this share of the patches: those of the boxes first, and then some of the rest.
-PATCH_SHARE = 0.4
+PATCH_SHARE = 0.25
 
 Count = Annotated[int, Meta(gt=0)]
 
 
 class GroundConfig(msgspec.Struct, frozen=True, kw_only=True):
     layers: Count = 6
-    image_size: Count = 256
+    image_size: Count = 384
     epochs: Annotated[float, Meta(gt=0)] = 2
     batch_size: Count = 12
-    learning_rate: Annotated[float, Meta(gt=0)] = 2e-4
+    learning_rate: Annotated[float, Meta(gt=0)] = 1.5e-4
     mirror: bool = True
     seed: Annotated[int, Meta(ge=0, lt=2**32)] = 0
 
@@ -107,7 +107,7 @@ class Fitting:
     def _choose_patches(self, truths: Sequence[Truth]) -> Tensor:
         rng = np.random.default_rng([self.config.seed, self.step])
         priority = torch.from_numpy(rng.random((len(truths), self.side**2)))
-        # A quarter of the share is left to chance, so that large boxes never crowd the ground out.
+        # The luckiest patches of the ground win even against large boxes.
         in_boxes = torch.stack([truth.cover.sum(0) > 0 for truth in truths])
         priority += in_boxes * (1 - PATCH_SHARE / 4)
         return priority.topk(int(np.ceil(PATCH_SHARE * self.side**2))).indices
