@@ -4,27 +4,22 @@
 # docs/scene3d.md lists the settings. The same command again resumes.
 set -euo pipefail
 
-if (($# != 1)) || [[ $1 == -* ]]; then
-    echo "usage: $0 OUT" >&2
-    exit 2
-fi
-out=$1
 source "$(dirname "$0")/scene3d/stages.sh"
 
-render_all "$out"
+prepare
 runs=()
 for seed in ${SEEDS:-0 1 2}; do
     for recipe in ${RECIPES:-scene3d scene3d_flat scene3d_text scene3d_direct}; do
         checkpoint=$out/checkpoints/$recipe-$seed
         # Whole embeddings train, since a text control has no new rows of its own to train.
-        train_on "$out" "$recipe" "$checkpoint" --seed "$seed" \
+        train_on "$recipe" "$checkpoint" --seed "$seed" \
             --train-embeddings "${EMBEDDINGS:-all}"
         for preset in $TESTS; do
             for prompt in ${PROMPTS:-cot direct}; do
                 [[ $recipe == scene3d_direct && $prompt == cot ]] && continue
                 results=$out/eval/$preset/$recipe/$prompt/$seed
                 runs+=("$results")
-                evaluate "$out" "$checkpoint" "$preset" "$prompt" "$results" >&2
+                evaluate "$checkpoint" "$preset" "$prompt" "$results" >&2
             done
         done
     done

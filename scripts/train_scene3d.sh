@@ -4,22 +4,17 @@
 # docs/scene3d.md lists the settings. The same command again resumes.
 set -euo pipefail
 
-if (($# != 1)) || [[ $1 == -* ]]; then
-    echo "usage: $0 OUT" >&2
-    exit 2
-fi
-out=$1
 source "$(dirname "$0")/scene3d/stages.sh"
 
-render_all "$out"
-train_on "$out" "${RECIPE:-scene3d}" "$out/checkpoint" --seed "${SEED:-0}"
+prepare
+train_on "${RECIPE:-scene3d}" "$out/checkpoint" --seed "${SEED:-0}"
 echo "$out/checkpoint was ready after $SECONDS seconds."
 
 runs=()
 for preset in $TESTS; do
     for prompt in ${PROMPTS:-cot direct}; do
         runs+=("$out/eval/$preset-$prompt")
-        evaluate "$out" "$out/checkpoint" "$preset" "$prompt" "$out/eval/$preset-$prompt"
+        evaluate "$out/checkpoint" "$preset" "$prompt" "$out/eval/$preset-$prompt"
     done
 done
 if [[ $TESTS ]]; then

@@ -16,6 +16,7 @@ from llava_perspective.modeling.lora import streamline
 from llava_perspective.modeling.packing import place_images, run_decoder
 from llava_perspective.modeling.rows import NewRows, matrices
 from llava_perspective.modeling.sharding import is_sharded
+from llava_perspective.modeling.soft_targets import SoftTargets
 from llava_perspective.modeling.whitening import WhitenedUpdate
 from llava_perspective.tokens.symbols import Scheme
 
@@ -38,6 +39,7 @@ class Learner(nn.Module):
             weight.requires_grad_(whole_embeddings)
         streamline(adapted)
         self.update: WhitenedUpdate | None = None
+        self.soft_targets: SoftTargets | None = None
         self.rows = None
         if scheme and scheme.vocabulary and not whole_embeddings:
             self.rows = NewRows(host.model, host.tokenizer, scheme)
@@ -64,6 +66,8 @@ class Learner(nn.Module):
         if self.rows is not None:
             new = nn.functional.linear(hidden, rows[-1].to(hidden.dtype))
             logits = logits.index_copy(1, self.rows.ids, new.to(logits.dtype))
+        if self.soft_targets is not None:
+            return self.soft_targets(logits.float(), batch.labels.to(device))
         return nn.functional.cross_entropy(logits.float(), batch.labels.to(device), reduction="sum")
 
     def _image_tokens(self, batch: Batch) -> list[Tensor]:

@@ -79,7 +79,8 @@ class MixLog(TrainerCallback):
         if over and state.is_world_process_zero:
             mix = self.stages(state)[-1]
             listed = ", ".join(f"{mix[kind]} {kind}" for kind in sorted(KINDS) if mix[kind])
-            logger.info("Stage %d of %d drew %s.", stage + 1, count, listed)
+            if any(mix[kind] for kind in KINDS if kind != "own"):  # or there is no curriculum
+                logger.info("Stage %d of %d drew %s.", stage + 1, count, listed)
 
     def stages(self, state: Any) -> list[dict[str, float]]:
         drawn: dict[int, Counter[str]] = {}

@@ -195,6 +195,8 @@ class PerspectiveTrainer(Trainer):
             "whiten": learner.update is not None,
             "trained_parameters": self.get_num_trainable_parameters(),
         }
+        if learner.soft_targets is not None:
+            run["soft_targets"] = learner.soft_targets.sigma
         return msgspec.json.decode(msgspec.json.encode(run))
 
     def get_num_trainable_parameters(self) -> int:

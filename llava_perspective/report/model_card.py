@@ -83,7 +83,7 @@ End with "{INSTRUCTIONS["direct"]}" for a direct answer.
 
 ## Limits
 
-{sight}Exporting measures nothing, so this card claims no accuracy. `perspective.json` holds the settings
-and a fingerprint of each training image, with which `llava-perspective eval` leaves out any
-question whose image was trained on.
+{sight}Exporting measures nothing, so this card claims no accuracy. `perspective.json` holds
+the settings and a fingerprint of each training image, with which `llava-perspective eval` leaves
+out any question whose image was trained on.
 """

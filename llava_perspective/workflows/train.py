@@ -27,6 +27,7 @@ from llava_perspective.modeling.launch import deepspeed_config, hardware_argumen
 from llava_perspective.modeling.learner import Learner
 from llava_perspective.modeling.rows import grow_vocabulary
 from llava_perspective.modeling.sharding import is_sharded
+from llava_perspective.modeling.soft_targets import SoftTargets
 from llava_perspective.modeling.trainer import PerspectiveTrainer, Plan
 from llava_perspective.modeling.whitening import WhitenedUpdate
 from llava_perspective.workflows.train_config import TrainConfig, with_defaults
@@ -84,6 +85,8 @@ def make_trainer(
     adapted = _add_lora(host, settings)
     whole_embeddings = (config.train_embeddings or ("all" if as_in_paper else "new")) == "all"
     learner = Learner(host, adapted, dataset.scheme, whole_embeddings)
+    if config.soft_targets and dataset.scheme and dataset.scheme.vocabulary:
+        learner.soft_targets = SoftTargets(host.tokenizer, config.soft_targets)
     has_images = any(item.image for item in dataset.items)
     sharded = is_sharded(next(host.tower.parameters()))  # such a tower cannot run before training
     if sharded and config.whiten:

@@ -33,6 +33,7 @@ class TrainConfig(msgspec.Struct, frozen=True, forbid_unknown_fields=True, kw_on
     learning_rate: Positive | None = None
     projector_lr: NotNegative | None = None
     rows_lr: NotNegative | None = None
+    soft_targets: NotNegative = 0
     whiten: bool | None = None
     scheduler: Literal["cosine", "hold_then_decay"] | None = None
     adam_beta2: Annotated[float, Meta(gt=0, lt=1)] | None = None
