@@ -67,7 +67,6 @@ FOR_SMALL_MODELS = {
 FOR_GROUNDED_MODELS = FOR_SMALL_MODELS | {
     "learning_rate": 1.5e-3,
     "projector_lr": 6e-3,
-    "rows_lr": 3e-3,
 }
 FOR_LARGE_MODELS = {
     "lora_rank": 128,
