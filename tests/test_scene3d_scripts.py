@@ -3,8 +3,10 @@ import runpy
 import pytest
 
 from llava_perspective.files import bundled, write_jsonl
+from llava_perspective.formats.checkpoint import read_info
 from llava_perspective.formats.questions import Answer, GoldRow, write_gold
 from llava_perspective.workflows.train_config import read_config
+from tests.training import run
 
 FOLDER = bundled("scripts") / "scene3d"
 
@@ -29,3 +31,18 @@ def test_each_run_is_paired_with_the_first_recipes_of_its_seed(tmp_path, capsys)
     assert "| scene3d, cot | +0/-6 | 0.031 |" in table
     assert "| scene3d, cot | +0/-0 | 1 |" in table
     assert "| text | cot | mean | **60.0%**, seeds from 40.0% to 80.0% |" in table
+
+
+def test_the_training_script_goes_from_nothing_to_a_report(tiny, tmp_path):
+    sizes = {"SCENES": 8, "GROUND_SCENES": 4, "GROUND_LAYERS": 1, "TEST_SCENES": 2, "STEPS": 2}
+    sizes |= {"IMAGE_SIZE": 64, "MAX_NEW_TOKENS": 4, "TESTS": "held_out", "PROMPTS": "cot"}
+    settings = {name: str(value) for name, value in (sizes | {"MODEL": tiny("smolvlm")}).items()}
+    run("bash", FOLDER.parent / "train_scene3d.sh", tmp_path / "my run", **settings)
+    info = read_info(tmp_path / "my run" / "checkpoint")
+    assert (info.scheme, info.run["soft_targets"], len(info.fingerprints) > 4) == (
+        "scene3d",
+        6,
+        True,
+    )
+    assert info.grounded
+    assert (tmp_path / "my run" / "report.html").is_file()

@@ -93,6 +93,8 @@ def make_trainer(
         raise UserError("ZeRO-3 cannot whiten features. Use zero2, or leave `whiten` out.")
     if settings.whiten and settings.projector_lr > 0 and has_images and not sharded:
         learner.update = WhitenedUpdate(host, on_output=grounded)
+    elif grounded and config.projector_lr is None:
+        host.projector.requires_grad_(False)  # trained whole at that rate, it would forget
     plan = Plan(
         data=dataset,
         base=base,

@@ -17,7 +17,7 @@ from llava_perspective.data.inspection import Inspector
 from llava_perspective.evaluation.benchmarks import load_benchmark
 from llava_perspective.evaluation.runs import load_run
 from llava_perspective.evaluation.scoring import score
-from llava_perspective.evaluation.summary import describe_runs
+from llava_perspective.evaluation.summary import describe_score
 from llava_perspective.evaluation.verdicts import Verdict
 from llava_perspective.files import output_folder
 from llava_perspective.formats.dataset import MANIFEST_FILE
@@ -85,7 +85,8 @@ def main(
                 )
                 pooled[f"{title}, {prompt}"] += load_run(results).verdicts
     print(f"{len(names)} images in {folds} folds.")
-    print(describe_runs({title: score(verdicts) for title, verdicts in pooled.items()}))
+    for title, verdicts in pooled.items():
+        print(f"\n# {title}\n{describe_score(score(verdicts, checked=True))}")
 
 
 if __name__ == "__main__":

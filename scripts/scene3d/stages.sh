@@ -7,11 +7,12 @@ if (($# != 1)) || [[ $1 == -* ]]; then
 fi
 out=$1
 
+: "${SCENES:=1920}"
+# Only SmolVLM can be grounded, so another MODEL is taken as it is unless GROUND_SCENES is given.
+[[ ${MODEL:-} ]] && : "${GROUND_SCENES:=0}"
+: "${GROUND_SCENES:=$((SCENES * 15 / 2))}"
 : "${MODEL:=HuggingFaceTB/SmolVLM-256M-Instruct}"
 : "${CONFIG:=$(dirname "${BASH_SOURCE[0]}")/smolvlm.yaml}"
-: "${GROUND_SCENES:=14400}"
-: "${GROUND_EPOCHS:=1}"
-: "${SCENES:=1920}"
 : "${TEST_SCENES:=480}"
 : "${PYTHON:=python}"
 : "${TESTS=varied held_out}"
@@ -42,7 +43,8 @@ prepare() {
         base=$out/grounded
         render ground varied 2 "$GROUND_SCENES"
         llava_perspective ground --model "$MODEL" --coco "$out/scenes/ground" --split train \
-            --epochs "$GROUND_EPOCHS" ${IMAGE_SIZE:+--image-size "$IMAGE_SIZE"} --out "$base" >&2
+            --epochs 1 ${GROUND_LAYERS:+--layers "$GROUND_LAYERS"} \
+            ${IMAGE_SIZE:+--image-size "$IMAGE_SIZE"} --out "$base" >&2
     fi
 }
 

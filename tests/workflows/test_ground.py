@@ -143,3 +143,10 @@ def test_what_cannot_be_grounded_is_refused(ground, tiny, scenes, tmp_path):
     assert "6 image excluded" in ground(out, exclude=scenes / "train", code=2).err
     assert "holds the base model" in ground(tiny("smolvlm"), "--overwrite", code=2).err
     assert not out.exists()
+
+
+def test_without_whitening_a_grounded_projector_is_left_alone(ground, tiny_data, tmp_path):
+    ground(tmp_path / "base")
+    settings = {"whiten": False, "projector_lr": None}
+    learner = fit("smolvlm", tmp_path / "base", tiny_data, tmp_path / "tuned", **settings)
+    assert not any(weight.requires_grad for weight in learner.host.projector.parameters())

@@ -1,0 +1,24 @@
+import shutil
+
+from llava_perspective.formats.checkpoint import read_info
+from llava_perspective.formats.questions import read_gold
+from llava_perspective.workflows.scenes import render_scenes
+from scripts.photographs import cross_validate
+
+
+def test_each_image_is_asked_about_once_by_a_model_that_never_saw_it(tiny, tmp_path, capsys):
+    coco, out, barred = tmp_path / "coco", tmp_path / "out", tmp_path / "barred"
+    render_scenes(9, 0, coco, size=128)
+    barred.mkdir()
+    first, *others = sorted((coco / "train").iterdir())
+    shutil.copy(first, barred / "renamed.jpg")
+    small = {"model": str(tiny("smolvlm")), "steps": 4, "image_size": 64, "max_new_tokens": 2}
+    cross_validate.main(coco, split="train", out=out, exclude=(barred,), **small)
+    asked = []
+    for fold in (out / "0", out / "1"):
+        images = {row.image for row in read_gold(fold / "tuned-cot" / "gold.jsonl")}
+        assert not (images | {first.name}) & set(read_info(fold / "checkpoint").fingerprints)
+        asked += images
+    assert len(asked) == len(set(asked)) > 4
+    assert set(asked) <= {path.name for path in others}
+    assert "# tuned, cot" in capsys.readouterr().out
