@@ -12,8 +12,9 @@ for seed in ${SEEDS:-0 1 2}; do
     for recipe in ${RECIPES:-scene3d scene3d_flat scene3d_text scene3d_direct}; do
         checkpoint=$out/checkpoints/$recipe-$seed
         # Whole embeddings train, since a text control has no new rows of its own to train.
+        # Nor can its digits take soft targets, so no run does.
         train_on "$recipe" "$checkpoint" --seed "$seed" \
-            --train-embeddings "${EMBEDDINGS:-all}"
+            --soft-targets 0 --train-embeddings "${EMBEDDINGS:-all}"
         for preset in $TESTS; do
             for prompt in ${PROMPTS:-cot direct}; do
                 [[ $recipe == scene3d_direct && $prompt == cot ]] && continue

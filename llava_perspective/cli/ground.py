@@ -18,11 +18,11 @@ def ground(
     model: str = DEFAULT_MODEL,
     images: Path | None = None,
     exclude: tuple[Path, ...] = (),
-    layers: int = 6,
-    image_size: int = 384,
-    epochs: float = 2,
-    batch_size: int = 12,
-    learning_rate: float = 1.5e-4,
+    layers: int | None = None,
+    image_size: int | None = None,
+    epochs: float | None = None,
+    batch_size: int | None = None,
+    learning_rate: float | None = None,
     mirror: Annotated[bool, Parameter(negative="--no-mirror")] = True,
     seed: int = 0,
     overwrite: bool = False,
@@ -46,15 +46,15 @@ def ground(
     exclude
         Leave out every image that is also in this folder, such as a benchmark's.
     layers
-        How many of the tower's layers to keep. The last two thirds of them are trained.
+        How many of the tower's layers to keep: 6 unless given. The last two thirds of them are trained.
     image_size
-        The side of the image in pixels.
+        The side of the image in pixels: 384 unless given.
     epochs
-        Passes over the images.
+        Passes over the images: 2 unless given.
     batch_size
-        Images in a step.
+        Images in a step: 12 unless given.
     learning_rate
-        At its peak.
+        At its peak: 1.5e-4 unless given.
     mirror
         Show each image mirrored in every other epoch.
     seed
@@ -68,6 +68,6 @@ def ground(
     flags = {"layers": layers, "image_size": image_size, "epochs": epochs, "mirror": mirror}
     flags |= {"batch_size": batch_size, "learning_rate": learning_rate, "seed": seed}
     with located("A flag is out of range"):
-        config = msgspec.convert(flags, GroundConfig)
+        config = msgspec.convert({k: v for k, v in flags.items() if v is not None}, GroundConfig)
     run(model, coco, split, out, config, images=images, exclude=exclude, overwrite=overwrite)
     print(out)

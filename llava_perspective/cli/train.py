@@ -19,6 +19,7 @@ def train(
     batch_size: int | None = None,
     image_size: int | None = None,
     learning_rate: float | None = None,
+    soft_targets: float | None = None,
     train_embeddings: Literal["new", "all"] | None = None,
     precision: Literal["auto", "float32", "bfloat16", "float16"] | None = None,
     bits: Literal[4, 8, 16] | None = None,
@@ -51,6 +52,8 @@ def train(
         The side of the image in pixels, for SmolVLM and Qwen.
     learning_rate
         The adapter's. It is chosen by the model's size unless given.
+    soft_targets
+        Spread each coordinate's label over a Gaussian this many bins wide.
     train_embeddings
         The new rows, or the whole embedding matrix and head as in the paper.
     precision
@@ -73,6 +76,7 @@ def train(
         batch_size=batch_size,
         image_size=image_size,
         learning_rate=learning_rate,
+        soft_targets=soft_targets,
         train_embeddings=train_embeddings,
         precision=precision,
         bits=bits,

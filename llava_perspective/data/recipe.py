@@ -8,7 +8,7 @@ import msgspec
 from msgspec import Meta
 
 from llava_perspective.errors import UserError, unknown
-from llava_perspective.files import bundled, read_yaml
+from llava_perspective.files import bundled, read_yaml, yaml_keys
 from llava_perspective.formats.dataset import PAPER_SCHEDULE, Preset
 from llava_perspective.tokens import SCHEMES, get_scheme
 from llava_perspective.tokens.scene3d import SCENE3D
@@ -18,6 +18,8 @@ Positive = Annotated[int, Meta(ge=1)] | Literal["all"]
 Weight = Annotated[int, Meta(ge=0, le=1000)]
 Share = Annotated[float, Meta(ge=0, le=1)]
 
+LISTED_THINGS = 4
+
 
 class Counts(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     """Each is the most that is made."""
@@ -26,7 +28,7 @@ class Counts(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     cot: Count = 200
     direct: Count = 200
     questions_per_image: Positive = 3
-    objects_per_image: Positive = 4  # in an atomic rotation target
+    objects_per_image: Positive = LISTED_THINGS  # in an atomic rotation target
 
 
 class Filters(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
@@ -130,7 +132,7 @@ def _keys(path: Path, extended_by: tuple[Path, ...]) -> dict[str, Any]:
     if path.resolve() in extended_by:
         raise UserError(f"{path} extends itself. Point `extends` at another recipe.")
     parent = read_yaml(path, Recipe).extends
-    own = read_yaml(path, dict[str, Any]) | {"extends": None}
+    own = yaml_keys(path, Recipe) | {"extends": None}
     if parent is None:
         return own
     try:

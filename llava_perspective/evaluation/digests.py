@@ -4,15 +4,11 @@ import hashlib
 from collections.abc import Iterable
 from pathlib import Path
 
-import msgspec
+from llava_perspective.files import digest
 
 MODEL_SUFFIXES = (".safetensors", ".bin", ".json", ".model", ".jinja")
 # Reading 26 GB of weights would take minutes, so larger files go by their size and date.
 MAX_HASHED_BYTES = 128 << 20
-
-
-def digest(content: object) -> str:
-    return hashlib.sha256(msgspec.json.encode(content)).hexdigest()[:16]
 
 
 def file_digest(path: Path) -> str:

@@ -23,6 +23,9 @@ class Turn(msgspec.Struct, frozen=True):
     speaker: str = msgspec.field(name="from")  # "human" or "gpt"
     value: str
 
+    def __post_init__(self) -> None:
+        msgspec.structs.force_setattr(self, "speaker", self.speaker.strip().lower())
+
 
 class Item(msgspec.Struct, frozen=True, omit_defaults=True, kw_only=True):
     id: str | int = ""

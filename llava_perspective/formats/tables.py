@@ -74,7 +74,7 @@ def _jsonl_rows(path: Path) -> Iterator[Row]:
     for number, line in enumerate(read_bytes(path, MAX_TABLE_BYTES).splitlines(), start=1):
         if line.strip():
             place = f"{path}, line {number}"
-            with located(place):
+            with located(place, line):
                 cells = msgspec.json.decode(line, type=dict[str, Any])
             yield Row.of(place, cells)
 
@@ -94,6 +94,7 @@ def _parquet_rows(path: Path) -> Iterator[Row]:
 
 def _csv_rows(path: Path) -> Iterator[Row]:
     text = read_text(path, MAX_TABLE_BYTES)
+    text = re.sub(r"^sep=.(?=\r?\n)", "", text)  # Excel's hint
     separator = max(",;\t|", key=text.lstrip().partition("\n")[0].count)
     reader = csv.reader(io.StringIO(text, newline=""), delimiter=separator, skipinitialspace=True)
     names: list[str] = []

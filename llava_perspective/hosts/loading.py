@@ -151,12 +151,13 @@ def family_of(name: str, config: dict[str, Any]) -> type[Family]:
 def read_config(name: str) -> dict[str, Any]:
     """A model's `config.json`, read without knowing its class."""
     folder = Path(name)
+    info = read_info(folder)
+    if info and not info.exported:
+        raise UserError(f"{name} is a checkpoint, not a whole model. Export it first.")
+    if not info and (folder / RUN_FILE).is_file():
+        raise UserError(f"The run in {name} is not finished. Repeat its command to resume it.")
     if folder.is_dir() and not (folder / "config.json").is_file():
-        if read_info(folder):
-            raise UserError(f"{name} is a checkpoint, not a whole model. Export it first.")
-        if (folder / RUN_FILE).is_file():
-            raise UserError(f"The run in {name} is not finished. Repeat its command to resume it.")
-        raise UserError(f"{name} holds no model: it has no config.json and no perspective.json.")
+        raise UserError(f"{name} holds no model: it has no config.json.")
     try:
         config = transformers.PretrainedConfig.get_config_dict(name)[0]
     except (OSError, ValueError) as error:

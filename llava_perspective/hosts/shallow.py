@@ -4,6 +4,8 @@ Late layers know what a picture shows, but little of where, or of which way it f
 still a stock model: the head and the sum over a token's patches become the connector's weight.
 """
 
+from typing import Any
+
 import torch
 from torch import Tensor, nn
 
@@ -16,16 +18,19 @@ from llava_perspective.modeling.whitening import first_layer
 CONSTANT = 10.0
 
 
+def require_groundable(config: dict[str, Any], layers: int) -> None:
+    """Judge by a model's `config.json`, before any weights are read."""
+    if (family := config.get("model_type")) not in SmolVlm.model_types:
+        raise UserError(f"Only SmolVLM's tower can be grounded, and this is {family}.")
+    if layers > (most := config["vision_config"].get("num_hidden_layers", 12)):
+        raise UserError(f"The tower has {most} layers, so {layers} cannot be kept.")
+
+
 class ShallowTower(nn.Module):
     def __init__(self, host: Host, layers: int, channels: int) -> None:
         super().__init__()
-        if not isinstance(host, SmolVlm):
-            raise UserError(f"Only SmolVLM's tower can be grounded, and this is {host.family}.")
         self.host, self.tower = host, host.model.model.vision_model
         config = host.model.config.vision_config
-        if not 0 < layers <= config.num_hidden_layers:
-            most = config.num_hidden_layers
-            raise UserError(f"The tower has {most} layers, so {layers} cannot be kept.")
         del self.tower.encoder.layers[layers:]
         config.num_hidden_layers = self.tower.config.num_hidden_layers = layers
         # The first layers are upset by a rate that suits the others.

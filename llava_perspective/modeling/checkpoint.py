@@ -13,7 +13,7 @@ from torch import Tensor, nn
 
 from llava_perspective.errors import UserError
 from llava_perspective.files import read_json
-from llava_perspective.formats.checkpoint import BaseModel, CheckpointInfo
+from llava_perspective.formats.checkpoint import BaseModel, CheckpointInfo, grounded_on
 from llava_perspective.modeling.host import Host
 from llava_perspective.modeling.learner import Learner
 from llava_perspective.modeling.rows import make_room, matrices
@@ -45,6 +45,11 @@ def digests(host: Host, with_tower: bool) -> dict[str, str]:
 
 def require_base(host: Host, name: str, trained_on: BaseModel, checkpoint: Path) -> None:
     found = digests(host, with_tower="tower" in trained_on.digests)
+    if "tower" not in found and grounded_on(name):
+        raise UserError(
+            f"{checkpoint} was trained on {trained_on.name}, and {name} has another, grounded "
+            "tower. Load it on its own base."
+        )
     for part, digest in trained_on.digests.items():
         if found.get(part, digest) != digest:
             raise UserError(

@@ -1,13 +1,19 @@
 """A run's folder: which snapshot to resume from, and what may be replaced."""
 
+import logging
+import os
 import re
 import shutil
 from pathlib import Path
 from typing import Any
 
+from msgspec.structs import replace
+
 from llava_perspective.errors import UserError
-from llava_perspective.files import read_json, write_json
-from llava_perspective.formats.checkpoint import INFO_FILE, read_info
+from llava_perspective.files import PARTIAL, read_json, write_json
+from llava_perspective.formats.checkpoint import INFO_FILE, CheckpointInfo, read_info
+
+logger = logging.getLogger(__name__)
 
 RUN_FILE = "training.json"
 
@@ -30,7 +36,30 @@ def discard(snapshot: Path) -> None:
     shutil.rmtree(snapshot)
 
 
-def check_folder(folder: Path, run: dict[str, Any]) -> None:
+def mark_complete(folder: Path, info: CheckpointInfo) -> None:
+    """Once all that the folder holds is on the disk. The base's fingerprints are added."""
+    for path in folder.rglob("*"):
+        if path.is_file():
+            with path.open("rb") as file:
+                os.fsync(file.fileno())
+    base = read_info(info.base_model.name)
+    inherited = {f"base:{name}": each for name, each in (base.fingerprints if base else {}).items()}
+    write_json(folder / INFO_FILE, replace(info, fingerprints=info.fingerprints | inherited))
+
+
+def is_finished(folder: Path, run: dict[str, Any], base: str, overwrite: bool) -> bool:
+    """Whether the folder holds this run, finished. One that may not be written to is refused."""
+    if folder.resolve() == Path(base).resolve():
+        raise UserError(f"{folder} already holds the base model. Choose another folder.")
+    if overwrite:
+        return False
+    _check_folder(folder, run)
+    if finished := bool(read_info(folder)):
+        logger.info("%s already holds this run, finished.", folder)
+    return finished
+
+
+def _check_folder(folder: Path, run: dict[str, Any]) -> None:
     """Refuse a folder that holds a model or any progress from anything but this very run."""
     if folder.is_file():
         raise UserError(f"{folder} is a file, and a checkpoint is a folder. Choose another place.")
@@ -58,4 +87,7 @@ def claim_folder(folder: Path, run: dict[str, Any], overwrite: bool) -> None:
     for snapshot in snapshots(folder):
         if snapshot not in keep:
             discard(snapshot)
+    for scratch in folder.glob(f"{PARTIAL}*"):
+        if scratch.is_dir():
+            shutil.rmtree(scratch)
     write_json(folder / RUN_FILE, run)

@@ -1,8 +1,6 @@
 """What both hosts add to the transformers Trainer: sampler, optimiser groups, saving, resuming."""
 
-import hashlib
 import logging
-import os
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -21,14 +19,12 @@ from transformers import PrinterCallback, ProgressCallback, Trainer
 from llava_perspective import __version__
 from llava_perspective.curriculum import CurriculumSampler
 from llava_perspective.errors import UserError
-from llava_perspective.files import write_json
+from llava_perspective.files import digest, write_json
 from llava_perspective.fingerprints import fingerprint
 from llava_perspective.formats.checkpoint import (
-    INFO_FILE,
     BaseModel,
     CheckpointInfo,
     grounded_on,
-    read_info,
 )
 from llava_perspective.images import load_image
 from llava_perspective.modeling import runs
@@ -106,13 +102,8 @@ class PerspectiveTrainer(Trainer):
     def fit(self) -> None:
         """Train to the end, from the last complete snapshot if there is one."""
         plan, self.run = self.plan, self._describe_run()
-        if self.folder.resolve() == Path(plan.base.name).resolve():
-            raise UserError(f"{self.folder} already holds the base model. Choose another folder.")
-        if not plan.overwrite:
-            runs.check_folder(self.folder, self.run)
-            if read_info(self.folder):
-                logger.info("%s already holds this run, finished.", self.folder)
-                return
+        if runs.is_finished(self.folder, self.run, plan.base.name, plan.overwrite):
+            return
         self._prepare_data()
         self._barrier()
         if self.args.should_save:
@@ -140,9 +131,6 @@ class PerspectiveTrainer(Trainer):
         labels = np.array([example.text.labelled.sum() for example in self.examples])
         self.labels_in_step = labels[order].reshape(self.sampler.steps, -1).sum(1)
         self.fingerprints = _fingerprints(data, order)
-        if inherited := read_info(self.plan.base.name):
-            prefixed = {f"base:{name}": each for name, each in inherited.fingerprints.items()}
-            self.fingerprints |= prefixed
 
     def _open_cache(self) -> FeatureCache:
         args = self.args
@@ -176,7 +164,7 @@ class PerspectiveTrainer(Trainer):
         data = (plan.data.items, plan.data.schedule, plan.data.fingerprints)
         lora = getattr(learner.adapted, "peft_config", {}).get("default")
         run = {
-            "data": hashlib.sha256(msgspec.json.encode(data)).hexdigest()[:16],
+            "data": digest(data),
             "image_folder": str(plan.data.image_folder.resolve()),
             "base_model": plan.base.digests | plan.base.settings,
             "quantized": plan.base.quantization is not None,
@@ -268,10 +256,6 @@ class PerspectiveTrainer(Trainer):
 
     def _mark_complete(self, folder: Path) -> None:
         data, host = self.plan.data, self.learner.host
-        for path in folder.rglob("*"):
-            if path.is_file():
-                with path.open("rb") as file:
-                    os.fsync(file.fileno())
         info = CheckpointInfo(
             written_by=f"llava-perspective {__version__}",
             base_model=self.plan.base,
@@ -284,7 +268,7 @@ class PerspectiveTrainer(Trainer):
             grounded=grounded_on(self.plan.base.name),
             fingerprints=self.fingerprints,
         )
-        write_json(folder / INFO_FILE, info)
+        runs.mark_complete(folder, info)
 
     def _barrier(self) -> None:
         if self.args.world_size > 1:

@@ -31,13 +31,19 @@ class Demo:
     training: TrainConfig = field(default=TrainConfig(epochs=5, batch_size=12, image_size=256))
 
 
+@dataclass(frozen=True)
+class _Settings:
+    seed: int
+    plan: Demo
+
+
 def demo(
     out: Path, seed: int = 0, overwrite: bool = False, plan: Demo | None = None
 ) -> dict[str, Score]:
     """The scores of `base`, `direct` and `cot`. The same call again goes on where it stopped."""
     plan = plan or Demo()
-    settings = msgspec.json.decode(msgspec.json.encode({"seed": seed, "plan": plan}))
-    if not ((out / "demo.json").is_file() and read_json(out / "demo.json", dict) == settings):
+    settings = _Settings(seed, plan)
+    if not ((out / "demo.json").is_file() and read_json(out / "demo.json", _Settings) == settings):
         require_vacant(out, overwrite)
     write_json(out / "demo.json", settings)
     scenes, unseen, data, checkpoint = (out / n for n in ("scenes", "unseen", "data", "checkpoint"))

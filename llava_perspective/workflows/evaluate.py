@@ -13,12 +13,12 @@ from llava_perspective.evaluation import journal
 from llava_perspective.evaluation.asking import MAX_NEW_TOKENS, question_for, question_text
 from llava_perspective.evaluation.benchmarks import Benchmark, load_benchmark
 from llava_perspective.evaluation.benchmarks.pictures import require_images, with_mirror_images
-from llava_perspective.evaluation.digests import digest, files_digest, model_digest
+from llava_perspective.evaluation.digests import files_digest, model_digest
 from llava_perspective.evaluation.leaks import seen_in_training
 from llava_perspective.evaluation.runs import RUN_FILE, SCORE_FILE, RunInfo
 from llava_perspective.evaluation.scoring import Score, score
 from llava_perspective.evaluation.verdicts import judge, require_column
-from llava_perspective.files import write_json, write_jsonl
+from llava_perspective.files import digest, write_json, write_jsonl
 from llava_perspective.formats.checkpoint import read_info
 from llava_perspective.formats.questions import (
     GOLD_FILE,

@@ -1,7 +1,7 @@
 """`ground`: a base model whose image tokens say what is where, learnt from boxes and azimuths."""
 
-import hashlib
 import logging
+import os
 import time
 from collections import Counter
 from collections.abc import Sequence
@@ -14,11 +14,11 @@ from llava_perspective import __version__
 from llava_perspective.data.coco import read_coco
 from llava_perspective.data.inspection import Inspector, by_reason
 from llava_perspective.errors import UserError
-from llava_perspective.files import output_folder, write_json
-from llava_perspective.formats.checkpoint import INFO_FILE, CheckpointInfo, read_info
+from llava_perspective.files import digest, output_folder
+from llava_perspective.formats.checkpoint import CheckpointInfo
 from llava_perspective.hardware import fastest_dtype, pick_device
-from llava_perspective.hosts.loading import describe_base, load_base
-from llava_perspective.hosts.shallow import ShallowTower
+from llava_perspective.hosts.loading import describe_base, load_base, read_config, stored_dtype
+from llava_perspective.hosts.shallow import ShallowTower, require_groundable
 from llava_perspective.modeling import runs
 from llava_perspective.modeling.grounding.fitting import Fitting, GroundConfig
 from llava_perspective.modeling.grounding.votes import MEASURES, channel_count, directions
@@ -49,23 +49,21 @@ def ground(
 ) -> None:
     """Write the whole model to `out`. The same call again resumes a run that was killed."""
     config, device = config or GroundConfig(), pick_device()
-    if out.resolve() == Path(model).resolve():
-        raise UserError(f"{out} already holds the base model. Choose another folder.")
+    if int(os.environ.get("WORLD_SIZE", 1)) > 1:
+        raise UserError("Grounding runs on one device. Start it without a launcher.")
+    described = read_config(model)
+    require_groundable(described, config.layers)
     scenes, folder, fingerprints = _sound_scenes(coco, split, images, exclude)
     names = sorted({thing.name for scene in scenes for thing in scene.instances})
     host = load_base(model, torch.float32, device, size=config.image_size)
     base = describe_base(host, model, None)
     tower = ShallowTower(host, config.layers, channel_count(names))
     fitting = Fitting(host, tower, scenes, folder, names, config, fastest_dtype(device))
-    data = hashlib.sha256(msgspec.json.encode((scenes, fingerprints))).hexdigest()[:16]
+    data = digest((scenes, fingerprints))
     run = {"data": data, "base_model": base.digests, **msgspec.structs.asdict(config)}
-    if not overwrite:
-        runs.check_folder(out, run)
-        if read_info(out):
-            logger.info("%s already holds this run, finished.", out)
-            return
+    if runs.is_finished(out, run, model, overwrite):
+        return
     runs.claim_folder(out, run, overwrite)
-    inherited = earlier.fingerprints if (earlier := read_info(model)) else {}
     info = CheckpointInfo(
         written_by=f"llava-perspective {__version__}",
         base_model=base,
@@ -77,7 +75,7 @@ def ground(
         step=fitting.steps,
         exported=True,
         grounded=names,
-        fingerprints=fingerprints | {f"base:{name}": each for name, each in inherited.items()},
+        fingerprints=fingerprints,
     )
 
     tower.standardise(fitting.batch(0)[0])
@@ -87,9 +85,9 @@ def ground(
     _fit(fitting, out, info)
     tower.install(*_in_words(host, names))
     with output_folder(out, overwrite=True) as scratch:
-        host.model.to(torch.bfloat16)  # as it is published, and as it was run here
+        host.model.to(stored_dtype(described))
         host.export(scratch, out)
-    write_json(out / INFO_FILE, info)
+    runs.mark_complete(out, info)
     for snapshot in runs.snapshots(out):
         runs.discard(snapshot)
 
@@ -129,7 +127,7 @@ def _fit(fitting: Fitting, out: Path, info: CheckpointInfo) -> None:
                 older = runs.snapshots(out)
                 with output_folder(out / f"checkpoint-{fitting.step}") as snapshot:
                     fitting.save(snapshot / STATE_FILE)
-                    write_json(snapshot / INFO_FILE, info)
+                    runs.mark_complete(snapshot, info)
                 for snapshot in older:
                     runs.discard(snapshot)
                 saved = time.monotonic()

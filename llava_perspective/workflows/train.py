@@ -9,7 +9,7 @@ from peft import LoraConfig, get_peft_model
 from transformers import TrainingArguments, set_seed
 
 from llava_perspective.errors import UserError
-from llava_perspective.formats.checkpoint import grounded_on
+from llava_perspective.formats.checkpoint import read_info
 from llava_perspective.formats.dataset import ITEMS_FILE
 from llava_perspective.hardware import pick_device, pick_dtype
 from llava_perspective.hosts.loading import (
@@ -79,7 +79,11 @@ def make_trainer(
         grow_vocabulary(host.model, host.tokenizer, dataset.scheme)
     check_items(dataset, host.tokenizer.get_vocab())
 
-    grounded = bool(grounded_on(model))
+    earlier = read_info(model)
+    grounded = bool(earlier and earlier.grounded)
+    if earlier and grounded and earlier.geometry != host.geometry:
+        size = earlier.geometry.size
+        raise UserError(f"{model} was grounded at {size} pixels. Leave the image size out.")
     settings = with_defaults(config, is_small(described), grounded)
     set_seed(config.seed)  # only now, as a sharded model draws other numbers while it loads
     adapted = _add_lora(host, settings)

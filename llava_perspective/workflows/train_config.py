@@ -89,7 +89,7 @@ def read_config(path: Path | None, **flags: Any) -> TrainConfig:
         return msgspec.convert(written | given, TrainConfig)
 
 
-def with_defaults(config: TrainConfig, small_model: bool, grounded: bool = False) -> Any:
+def with_defaults(config: TrainConfig, small_model: bool, grounded: bool) -> Any:
     """The config with what was left open settled for a model of this size."""
     for_small = FOR_GROUNDED_MODELS if grounded else FOR_SMALL_MODELS
     defaults = for_small if small_model else FOR_LARGE_MODELS

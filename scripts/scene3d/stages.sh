@@ -38,8 +38,10 @@ prepare() {
     for preset in $TESTS; do
         render "$preset" "$preset" 1 "$TEST_SCENES"
     done
-    base=$MODEL
-    if ((GROUND_SCENES)); then
+    if ((!GROUND_SCENES)); then
+        base=$MODEL
+        echo "$MODEL is not grounded first. For a SmolVLM, set GROUND_SCENES." >&2
+    else
         base=$out/grounded
         render ground varied 2 "$GROUND_SCENES"
         llava_perspective ground --model "$MODEL" --coco "$out/scenes/ground" --split train \

@@ -18,7 +18,8 @@ from llava_perspective.cli.console import entry_point
 from llava_perspective.data.coco_writer import Record, write_annotations
 from llava_perspective.errors import UserError
 from llava_perspective.evaluation.runs import load_run
-from llava_perspective.evaluation.statistics import mcnemar, tally
+from llava_perspective.evaluation.scoring import compare
+from llava_perspective.evaluation.statistics import tally
 from llava_perspective.evaluation.verdicts import Verdict
 from llava_perspective.files import output_folder, write_json
 from llava_perspective.formats.dataset import IMAGE_SLOT, ITEMS_FILE, Item, Turn
@@ -221,9 +222,10 @@ def print_results(runs: dict[str, list[Verdict]]) -> None:
         for ending in ("", ", noisy depth"):
             pixels = results[f"backward-pixels{ending}"]
             for name in (f"adaptive{ending}", f"nearest{ending}"):
-                leads = [a.correct - b.correct for a, b in zip(results[name], pixels, strict=True)]
-                wins, losses = leads.count(1), leads.count(-1)
-                print(f"{name} against pixels: +{wins} -{losses}, p = {mcnemar(wins, losses):.3f}")
+                test = compare(results[name], pixels)
+                print(
+                    f"{name} against pixels: +{test.only_first} -{test.only_second}, p = {test.p:.3f}"
+                )
 
 
 if __name__ == "__main__":

@@ -139,7 +139,7 @@ def test_what_cannot_be_grounded_is_refused(ground, tiny, scenes, tmp_path):
     out = tmp_path / "out"
     assert "has 2 layers" in ground(out, layers=3, code=2).err
     assert "out of range" in ground(out, epochs=0, code=2).err
-    assert "Only SmolVLM" in ground(out, model=tiny("llava"), image_size=56, code=2).err
+    assert "Only SmolVLM" in ground(out, model=tiny("llava"), code=2).err
     assert "6 image excluded" in ground(out, exclude=scenes / "train", code=2).err
     assert "holds the base model" in ground(tiny("smolvlm"), "--overwrite", code=2).err
     assert not out.exists()
@@ -150,3 +150,17 @@ def test_without_whitening_a_grounded_projector_is_left_alone(ground, tiny_data,
     settings = {"whiten": False, "projector_lr": None}
     learner = fit("smolvlm", tmp_path / "base", tiny_data, tmp_path / "tuned", **settings)
     assert not any(weight.requires_grad for weight in learner.host.projector.parameters())
+
+
+def test_a_grounded_model_is_never_taken_for_the_published_one(ground, tiny, tiny_data, tmp_path):
+    base = tmp_path / "base"
+    ground(base)
+    fit("smolvlm", tiny("smolvlm"), tiny_data, tmp_path / "plain")
+    with pytest.raises(UserError, match="another, grounded tower"):
+        load_host(tmp_path / "plain", base=str(base))
+    with pytest.raises(UserError, match="grounded at 64 pixels"):
+        fit("smolvlm", base, tiny_data, tmp_path / "small", image_size=32)
+    with mock.patch.object(Fitting, "batch", side_effect=KeyboardInterrupt):
+        ground(base, "--overwrite", code=130)
+    with pytest.raises(UserError, match="not finished"):
+        load_host(base)

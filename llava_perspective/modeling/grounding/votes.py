@@ -14,8 +14,8 @@ import torch
 from torch import Tensor, nn
 
 from llava_perspective.data.facts import front_of, is_discernible, listed
-from llava_perspective.data.recipe import Filters
-from llava_perspective.data.spatial.facts import has_depth, offset_of
+from llava_perspective.data.recipe import LISTED_THINGS, Filters
+from llava_perspective.data.spatial.facts import has_depth, offset_of, with_depth
 from llava_perspective.data.spatial.truth import bearing_of
 from llava_perspective.scene import Instance, Scene
 from llava_perspective.tokens.scene3d import DEPTH_EDGES, DISTANCE_EDGES
@@ -47,7 +47,8 @@ def truth_of(scene: Scene, names: dict[str, int], side: int) -> Truth:
     """For a tower that sees the scene squashed to `side` x `side` patches."""
     filters = Filters()
     things = [thing for thing in scene.instances if is_discernible(thing, scene, filters)]
-    reference = next(iter(listed(scene, filters, most=1)), None)
+    # The one that an atomic item lists first.
+    reference = next(iter(listed(with_depth(scene), filters, LISTED_THINGS)), None)
     corners = torch.tensor(
         [(t.box.x, t.box.y, t.box.x + t.box.width, t.box.y + t.box.height) for t in things]
     ).view(-1, 2, 2, 1)
@@ -67,7 +68,7 @@ def _angles(
 ) -> list[float]:
     azimuth = front_of(thing, filters)
     facing = math.nan if azimuth is None else math.radians(azimuth)
-    if reference is None or thing is reference or not (has_depth(thing) and has_depth(reference)):
+    if reference is None or thing is reference or not has_depth(thing):
         return [facing, math.nan, math.nan, math.nan]
     offset = offset_of(thing, reference, scene)
     return [
