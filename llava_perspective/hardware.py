@@ -1,11 +1,10 @@
 """Choosing the device and the precision."""
 
 import os
-from typing import Literal
 
 import torch
 
-Precision = Literal["auto", "float32", "bfloat16", "float16"]
+from llava_perspective.formats.checkpoint import Precision
 
 
 def pick_device() -> torch.device:

@@ -3,8 +3,10 @@
 import argparse
 from collections.abc import Sequence
 from pathlib import Path
+from typing import get_args
 
 from llava_perspective.cli.console import entry_point
+from llava_perspective.formats.checkpoint import Precision
 
 
 def _path(text: str) -> Path:
@@ -27,7 +29,7 @@ def main(argv: Sequence[str] | None = None) -> None:
     add("--num_beams", "--num-beams", dest="beams", type=int, default=1)
     add("--max_new_tokens", "--max-new-tokens", type=int, default=1024)
     add("--batch-size", type=int, default=32)
-    add("--precision", choices=["auto", "float32", "bfloat16", "float16"], default="auto")
+    add("--precision", choices=get_args(Precision), default="auto")
     options = vars(parser.parse_args(argv))
     with entry_point():
         from llava_perspective.workflows.answer import answer_file

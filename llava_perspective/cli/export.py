@@ -1,7 +1,8 @@
 """`export`."""
 
 from pathlib import Path
-from typing import Literal
+
+from llava_perspective.formats.checkpoint import Precision
 
 
 def export(
@@ -9,7 +10,7 @@ def export(
     *,
     out: Path,
     base: str | None = None,
-    precision: Literal["auto", "float32", "bfloat16", "float16"] = "auto",
+    precision: Precision = "auto",
     overwrite: bool = False,
 ) -> None:
     """Write a merged model that loads without this package.

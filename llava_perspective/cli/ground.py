@@ -46,7 +46,7 @@ def ground(
     exclude
         Leave out every image that is also in this folder, such as a benchmark's.
     layers
-        How many of the tower's layers to keep: 6 unless given. The last two thirds of them are trained.
+        How many of the tower's layers to keep: 6 unless given.
     image_size
         The side of the image in pixels: 384 unless given.
     epochs

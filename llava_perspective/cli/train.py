@@ -4,6 +4,7 @@ import os
 from pathlib import Path
 from typing import Literal
 
+from llava_perspective.formats.checkpoint import Precision
 from llava_perspective.workflows.train_config import DEFAULT_MODEL, read_config
 
 
@@ -21,7 +22,7 @@ def train(
     learning_rate: float | None = None,
     soft_targets: float | None = None,
     train_embeddings: Literal["new", "all"] | None = None,
-    precision: Literal["auto", "float32", "bfloat16", "float16"] | None = None,
+    precision: Precision | None = None,
     bits: Literal[4, 8, 16] | None = None,
     deepspeed: str | None = None,
     save_steps: int | None = None,

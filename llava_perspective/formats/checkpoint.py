@@ -15,6 +15,7 @@ FORMAT_VERSION = 1
 INFO_FILE = "perspective.json"
 
 Fit = Literal["pad", "squash", "tile", "scale"]
+Precision = Literal["auto", "float32", "bfloat16", "float16"]
 
 
 class ImageGeometry(msgspec.Struct, frozen=True):

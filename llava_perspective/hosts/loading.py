@@ -8,8 +8,8 @@ import torch
 import transformers
 
 from llava_perspective.errors import UserError
-from llava_perspective.formats.checkpoint import BaseModel, Fit, grounded_on, read_info
-from llava_perspective.hardware import Precision, fastest_dtype, pick_device, pick_dtype
+from llava_perspective.formats.checkpoint import BaseModel, Fit, Precision, grounded_on, read_info
+from llava_perspective.hardware import fastest_dtype, pick_device, pick_dtype
 from llava_perspective.hosts.family import Family
 from llava_perspective.hosts.llava import Llava
 from llava_perspective.hosts.llava_next import LlavaNext, LlavaOneVision

@@ -26,8 +26,8 @@ from llava_perspective.evaluation.benchmarks import Benchmark
 from llava_perspective.evaluation.benchmarks.pictures import require_images, with_mirror_images
 from llava_perspective.evaluation.leaks import seen_in_training
 from llava_perspective.files import output_folder
-from llava_perspective.formats.checkpoint import read_info
-from llava_perspective.hardware import Precision, pick_device, pick_dtype
+from llava_perspective.formats.checkpoint import Precision, read_info
+from llava_perspective.hardware import pick_device, pick_dtype
 from llava_perspective.hosts.loading import load_base, load_host, portable, read_config
 from llava_perspective.modeling.host import Host
 

@@ -6,8 +6,9 @@ from pathlib import Path
 
 from llava_perspective.errors import UserError
 from llava_perspective.files import read_text, write_jsonl
+from llava_perspective.formats.checkpoint import Precision
 from llava_perspective.formats.questions import Answer, read_answers, read_questions
-from llava_perspective.hardware import Precision, pick_device
+from llava_perspective.hardware import pick_device
 from llava_perspective.hosts import load_host
 from llava_perspective.images import image_size
 from llava_perspective.modeling.decoding import (

@@ -6,8 +6,7 @@ import msgspec
 
 from llava_perspective.errors import UserError
 from llava_perspective.files import output_folder, write_json
-from llava_perspective.formats.checkpoint import INFO_FILE, read_info
-from llava_perspective.hardware import Precision
+from llava_perspective.formats.checkpoint import INFO_FILE, Precision, read_info
 from llava_perspective.hosts.loading import load_host, read_config
 from llava_perspective.report.model_card import model_card
 

@@ -7,9 +7,8 @@ from typing import Any
 from llava_perspective.curriculum import CurriculumSampler
 from llava_perspective.data.recipe import load_recipe
 from llava_perspective.formats import dataset
-from llava_perspective.formats.checkpoint import Fit
+from llava_perspective.formats.checkpoint import Fit, Precision
 from llava_perspective.formats.dataset import Item
-from llava_perspective.hardware import Precision
 from llava_perspective.hosts.loading import family_of, load_host
 from llava_perspective.images import load_image
 from llava_perspective.modeling.examples import require_sound

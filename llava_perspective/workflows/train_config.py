@@ -7,6 +7,7 @@ import msgspec
 from msgspec import Meta
 
 from llava_perspective.files import located, read_yaml
+from llava_perspective.formats.checkpoint import Fit, Precision
 
 DEFAULT_MODEL = "HuggingFaceTB/SmolVLM-256M-Instruct"
 
@@ -23,7 +24,7 @@ class TrainConfig(msgspec.Struct, frozen=True, forbid_unknown_fields=True, kw_on
     batch_size: Count = 16  # for each device
     gradient_accumulation: Count = 1
     image_size: Count | None = None
-    image_fit: Literal["pad", "squash", "tile", "scale"] | None = None
+    image_fit: Fit | None = None
     max_length: Count | None = None
     scheme: str | None = None
     train_embeddings: Literal["new", "all"] | None = None
@@ -39,7 +40,7 @@ class TrainConfig(msgspec.Struct, frozen=True, forbid_unknown_fields=True, kw_on
     adam_beta2: Annotated[float, Meta(gt=0, lt=1)] | None = None
     warmup: Annotated[float, Meta(ge=0, lt=1)] = 0.03
     gradient_checkpointing: bool | None = None
-    precision: Literal["auto", "float32", "bfloat16", "float16"] = "auto"
+    precision: Precision = "auto"
     bits: Literal[4, 8, 16] = 16
     deepspeed: str | None = None
     cache_gib: NotNegative = 32

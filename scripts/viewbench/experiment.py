@@ -22,6 +22,7 @@ from llava_perspective.evaluation.scoring import compare
 from llava_perspective.evaluation.statistics import tally
 from llava_perspective.evaluation.verdicts import Verdict
 from llava_perspective.files import output_folder, write_json
+from llava_perspective.formats.checkpoint import Precision
 from llava_perspective.formats.dataset import IMAGE_SLOT, ITEMS_FILE, Item, Turn
 from llava_perspective.formats.questions import (
     GOLD_FILE,
@@ -29,7 +30,6 @@ from llava_perspective.formats.questions import (
     GoldRow,
     write_gold,
 )
-from llava_perspective.hardware import Precision
 from llava_perspective.hosts import load_host
 from llava_perspective.images import load_image
 from llava_perspective.modeling.grounding.fitting import GroundConfig
@@ -223,9 +223,8 @@ def print_results(runs: dict[str, list[Verdict]]) -> None:
             pixels = results[f"backward-pixels{ending}"]
             for name in (f"adaptive{ending}", f"nearest{ending}"):
                 test = compare(results[name], pixels)
-                print(
-                    f"{name} against pixels: +{test.only_first} -{test.only_second}, p = {test.p:.3f}"
-                )
+                lead = f"+{test.only_first} -{test.only_second}"
+                print(f"{name} against pixels: {lead}, p = {test.p:.3f}")
 
 
 if __name__ == "__main__":

@@ -11,8 +11,7 @@ from unittest import mock
 import torch
 
 from llava_perspective.errors import UserError
-from llava_perspective.formats.checkpoint import read_info
-from llava_perspective.hardware import Precision
+from llava_perspective.formats.checkpoint import Precision, read_info
 from llava_perspective.hosts.loading import load_host
 from llava_perspective.hosts.upstream.compat import (
     cuda_calls_on_cpu,
