@@ -58,12 +58,12 @@ WARP = (
         ("r.yaml", lambda p: p.write_text("[" * 10**6), RECIPE, "nested too deeply"),
         ("r.yaml", aliases, RECIPE, "Expected `str`, got `array`"),
         ("i.png", lambda p: png_header(p, 30_000), WARP, "over 89,000,000 pixels"),
-        ("d.npy", lambda p: npy_header(p, 30_000), WARP, "89,000,000 pixels"),
+        ("d.npy", lambda p: npy_header(p, 30_000), WARP, "at most 89,000,000"),
     ],
 )
 def test_too_much_is_refused_under_a_memory_cap(name, write, command, complaint, tmp_path):
-    Image.new("RGB", (8, 8)).save(tmp_path / "i.png")
-    np.save(tmp_path / "d.npy", np.ones((8, 8)))
+    Image.new("RGB", (32, 32)).save(tmp_path / "i.png")
+    np.save(tmp_path / "d.npy", np.ones((32, 32)))
     np.savetxt(tmp_path / "p.txt", np.eye(4))
     write(tmp_path / name)
     capped = f'ulimit -d {CAP_KIB} && exec "$0" -m llava_perspective {command}'

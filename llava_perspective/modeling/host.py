@@ -70,7 +70,7 @@ class Host(ABC):
     tokenizer: Any
     template: str  # the name of the conversation template
     geometry: ImageGeometry
-    tower: nn.Module
+    tower: Any
     projector: nn.Module
     decoder: Any  # the language model without its head
     patch_size: int

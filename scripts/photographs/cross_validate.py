@@ -22,12 +22,14 @@ from llava_perspective.evaluation.verdicts import Verdict
 from llava_perspective.files import output_folder
 from llava_perspective.formats.dataset import MANIFEST_FILE
 from llava_perspective.hosts import load_host
+from llava_perspective.prompts import Style
 from llava_perspective.workflows.build import build
 from llava_perspective.workflows.evaluate import evaluate
 from llava_perspective.workflows.train import train
 from llava_perspective.workflows.train_config import DEFAULT_MODEL, TrainConfig
 
 RECIPE = Path(__file__).with_name("recipe.yaml")
+PROMPTS: dict[str, list[Style]] = {"base": ["direct"], "tuned": ["direct", "cot"]}
 
 
 def main(
@@ -66,12 +68,9 @@ def main(
             build(recipe, coco, split, data, exclude=[*exclude, held_out])
         train(model, data, tuned, TrainConfig(max_steps=steps, image_size=image_size))
         part = replace(benchmark, gold=[row for row in benchmark.gold if row.image in asked])
-        for title, path, prompts in (
-            ("base", model, ("direct",)),
-            ("tuned", tuned, ("direct", "cot")),
-        ):
+        for title, path in (("base", model), ("tuned", tuned)):
             host = load_host(path, image_size)
-            for prompt in prompts:
+            for prompt in PROMPTS[title]:
                 results = out / str(fold) / f"{title}-{prompt}"
                 evaluate(
                     path,

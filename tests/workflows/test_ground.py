@@ -82,7 +82,7 @@ def test_the_stock_model_sums_each_tokens_votes(tiny, scenes):
     torch.nn.init.normal_(tower.head.weight)
     pixels = host.prepare(load_image(next((scenes / "train").iterdir())))
     tower.standardise(pixels.values)
-    directions, background = torch.randn(3, 32), torch.randn(32)
+    directions, background = torch.randn(3, 64), torch.randn(64)
     tower.install(directions, background)
     summed = tower(pixels.values, torch.arange(64)[None]).view(4, 2, 4, 2, 3).sum((1, 3))
     (tokens,) = host.project(host.encode([pixels]), [pixels.layout])

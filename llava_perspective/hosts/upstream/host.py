@@ -28,7 +28,6 @@ TOWER_FOLDER = "vision_tower"
 
 class Upstream(Host):
     family = "upstream"
-    tower: Any
 
     def __init__(self, model: Any, tokenizer: Any, fit: Fit | None, template: str | None) -> None:
         self.model, self.tokenizer = model, tokenizer
