@@ -1,6 +1,7 @@
 """Opening the images that a data set will use, to fingerprint them and to find the unsound ones."""
 
 import os
+from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -12,6 +13,7 @@ from llava_perspective.errors import UserError
 from llava_perspective.fingerprints import Index, fingerprint
 from llava_perspective.images import image_size, load_image
 from llava_perspective.progress import track
+from llava_perspective.scene import Scene
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -30,6 +32,12 @@ class Inspector:
     def faults(self, images: Sequence[tuple[Path, tuple[int, int] | None]]) -> list[str | None]:
         """For each path and its stated size, why it cannot be used, or None if it can."""
         return in_threads(lambda image: self._fault(*image), images, "Reading images")
+
+    def admit(self, scenes: Sequence[Scene], folder: Path, skipped: Counter[str]) -> list[Scene]:
+        """The scenes whose images can be used. `skipped` counts the rest, by reason."""
+        faults = self.faults([(folder / scene.file_name, scene.size) for scene in scenes])
+        skipped.update(filter(None, faults))
+        return [scene for scene, fault in zip(scenes, faults, strict=True) if not fault]
 
     def _fault(self, path: Path, size: tuple[int, int] | None) -> str | None:
         if not os.path.isfile(path):

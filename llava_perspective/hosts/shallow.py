@@ -29,7 +29,7 @@ def require_groundable(config: dict[str, Any], layers: int) -> None:
 class ShallowTower(nn.Module):
     def __init__(self, host: Host, layers: int, channels: int) -> None:
         super().__init__()
-        self.host, self.tower = host, host.model.model.vision_model
+        self.host, self.tower = host, host.tower
         config = host.model.config.vision_config
         del self.tower.encoder.layers[layers:]
         config.num_hidden_layers = self.tower.config.num_hidden_layers = layers

@@ -3,6 +3,7 @@
 import logging
 from collections import Counter
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 
 import msgspec
@@ -99,11 +100,7 @@ def build(
 def _sound_scenes(
     coco: Coco, folder: Path, recipe: Recipe, seed: int, inspector: Inspector, skipped: Counter[str]
 ) -> list[Scene]:
-    def admit(scenes: list[Scene]) -> list[Scene]:
-        faults = inspector.faults([(folder / scene.file_name, scene.size) for scene in scenes])
-        skipped.update(filter(None, faults))
-        return [scene for scene, fault in zip(scenes, faults, strict=True) if not fault]
-
+    admit = partial(inspector.admit, folder=folder, skipped=skipped)
     if scenes := select_scenes(coco, recipe, seed, skipped, admit):
         return scenes
     if skipped.keys() & {"image_missing", "image_broken", "image_size_mismatch"}:

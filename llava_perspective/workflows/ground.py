@@ -32,7 +32,7 @@ STATE_FILE = "state.safetensors"
 SAVE_SECONDS = 300
 REPORTS = 10
 # Image tokens are this much longer than words, as the published ones are. The language model's
-# layers then barely disturb them, and it learns to read them in half the steps.
+# layers then barely disturb them, and it learns to read them sooner.
 GAIN = 20
 
 
@@ -98,10 +98,10 @@ def _sound_scenes(
     """The scenes that have boxes and a usable image, their folder, and their fingerprints."""
     annotations, inspector = read_coco(coco, split, images), Inspector(exclude)
     folder = annotations.layout.images
-    scenes = [scene for scene in annotations if scene.instances]
-    faults = inspector.faults([(folder / scene.file_name, scene.size) for scene in scenes])
-    skipped = Counter(filter(None, faults)) + Counter(no_boxes=len(annotations) - len(scenes))
-    scenes = [scene for scene, fault in zip(scenes, faults, strict=True) if not fault]
+    boxed = [scene for scene in annotations if scene.instances]
+    skipped: Counter[str] = Counter()
+    scenes = inspector.admit(boxed, folder, skipped)
+    skipped += Counter(no_boxes=len(annotations) - len(boxed))
     if not scenes:
         raise UserError(
             f"None of the {len(annotations):,} images listed in {annotations.layout.files[0]} can "

@@ -24,6 +24,7 @@ from llava_perspective.tokens.scene3d import DEPTH_EDGES, DISTANCE_EDGES
 MEASURES = {"facing": 1.0, "bearing": 0.3, "depth": 0.05, "distance": 0.15}
 NAMES_WEIGHT = 0.3
 HARMONICS = 2
+MEASURE_CHANNELS = len(MEASURES) * 2 * HARMONICS
 PLACE_TERMS = 5  # presence, and one wave across the image and one down it
 ANGLES = torch.arange(36) * (math.tau / 36)  # the values that a measure's votes choose between
 SHARPNESS = 8  # logits for a unit vote
@@ -40,7 +41,7 @@ class Truth:
 
 
 def channel_count(names: Sequence[str]) -> int:
-    return len(names) * PLACE_TERMS + len(MEASURES) * 2 * HARMONICS
+    return len(names) * PLACE_TERMS + MEASURE_CHANNELS
 
 
 def truth_of(scene: Scene, names: dict[str, int], side: int) -> Truth:
@@ -104,9 +105,8 @@ def loss_of(votes: Tensor, patches: Tensor, truth: Truth) -> tuple[Tensor, Tenso
     cover = truth.cover[:, patches]
     # A large thing has more patches to vote for it, so each of them speaks more softly.
     weights = cover / cover.sum(1, keepdim=True).clamp(min=1).sqrt()
-    measured = len(MEASURES) * 2 * HARMONICS
-    named = votes[:, :-measured].unflatten(1, (-1, PLACE_TERMS))
-    measures = votes[:, -measured:].unflatten(1, (len(MEASURES), -1))
+    named = votes[:, :-MEASURE_CHANNELS].unflatten(1, (-1, PLACE_TERMS))
+    measures = votes[:, -MEASURE_CHANNELS:].unflatten(1, (len(MEASURES), -1))
 
     present = weights.T @ nn.functional.one_hot(truth.names, named.shape[1]).float()
     places = _places(math.isqrt(truth.cover.shape[1]))[patches]
@@ -141,4 +141,4 @@ def directions(words: Tensor, spread: Tensor) -> Tensor:
 
     places = (drawn(PLACE_TERMS - 1) + drawn(len(words), PLACE_TERMS - 1)) / 2
     named = torch.cat([words[:, None], places], 1).flatten(0, 1)
-    return torch.cat([named, drawn(len(MEASURES) * 2 * HARMONICS)])
+    return torch.cat([named, drawn(MEASURE_CHANNELS)])
