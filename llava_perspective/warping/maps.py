@@ -6,8 +6,9 @@ import numpy as np
 
 from llava_perspective.warping.arrays import Array, namespace
 from llava_perspective.warping.cameras import Camera, patch_centres, transformed
-from llava_perspective.warping.raster import CPU_PIECE, cast_rays
+from llava_perspective.warping.raster import cast_rays
 from llava_perspective.warping.surfaces import Surface
+from llava_perspective.warping.triangles import CPU_PIECE
 
 
 @dataclass(frozen=True, eq=False)
