@@ -6,16 +6,17 @@ from pathlib import Path
 
 import joblib
 import msgspec
+import numpy as np
 
 from llava_perspective.data.coco_writer import KEYPOINT_NAMES, Record, write_annotations
 from llava_perspective.data.names import group_of
 from llava_perspective.data.rendering import labels
 from llava_perspective.data.rendering.presets import PRESETS, Preset
 from llava_perspective.data.rendering.props import PROPS
-from llava_perspective.data.rendering.raycast import render
+from llava_perspective.data.rendering.raycast import Frame, render
 from llava_perspective.data.rendering.references import REFERENCES
 from llava_perspective.data.rendering.sampling import Shot, sample_shot
-from llava_perspective.data.rendering.staging import Staged, stage
+from llava_perspective.data.rendering.staging import Staged, stagings
 from llava_perspective.data.rendering.styles import STYLES, Style
 from llava_perspective.errors import UserError, unknown
 from llava_perspective.files import output_folder
@@ -30,6 +31,7 @@ from llava_perspective.tokens.symbols import to_grid
 SPLIT = "train"
 MAX_COUNT = 1_000_000
 MIN_SIZE, MAX_SIZE = 64, 2048
+MIN_SHOWN = 0.0005  # of the frame, for each thing
 SCENES_PER_WORKER = 100  # fewer would not repay the start of a process
 
 
@@ -82,8 +84,7 @@ def _render(
     settings: Preset | Style, seed: int, index: int, path: Path
 ) -> tuple[Record, list[Record], GoldRow]:
     """Save a scene's picture. Return its COCO record, its annotations and its question."""
-    shot = _draw(settings, seed, index)
-    frame = render(shot.world, shot.camera)
+    shot, frame = _draw(settings, seed, index)
     frame.image.save(path, quality=95, subsampling=0)
     width, height = frame.image.size
     records = labels.annotations(shot.world, shot.camera, frame)
@@ -94,10 +95,17 @@ def _render(
     )
 
 
-def _draw(settings: Preset | Style, seed: int, index: int) -> Shot | Staged:
+def _draw(settings: Preset | Style, seed: int, index: int) -> tuple[Shot | Staged, Frame]:
     if isinstance(settings, Style):
-        return stage(settings, seed, index)
-    return sample_shot(settings, seed, index)
+        drawn = ((s, render(s.world, s.camera)) for s in stagings(settings, seed, index))
+        return next((shot, frame) for shot, frame in drawn if _shows_all(shot, frame))
+    shot = sample_shot(settings, seed, index)
+    return shot, render(shot.world, shot.camera)
+
+
+def _shows_all(shot: Staged, frame: Frame) -> bool:
+    areas = np.bincount(frame.owner[frame.owner >= 0], minlength=len(shot.world.things))
+    return bool(areas.min() >= MIN_SHOWN * frame.owner.size)
 
 
 def _category_names(settings: Preset | Style) -> list[str]:

@@ -1,3 +1,4 @@
+import dataclasses
 import json
 import math
 from collections import Counter
@@ -9,7 +10,7 @@ from PIL import Image
 
 from llava_perspective.data.coco import read_coco
 from llava_perspective.data.recipe import load_recipe
-from llava_perspective.data.rendering.staging import CONDITIONS, stage
+from llava_perspective.data.rendering.staging import CONDITIONS, stagings
 from llava_perspective.data.rendering.styles import STYLES
 from llava_perspective.data.spatial.questions import spatial_questions
 from llava_perspective.data.spatial.truth import bearing_of, clear_answer
@@ -107,12 +108,13 @@ def test_a_mirror_swaps_left_and_right_and_nothing_else(scenes):
         assert answers_of(mirror(scene)) == expected
 
 
-def test_the_held_out_preset_shares_no_style_with_training():
-    varied, held_out = STYLES["varied"], STYLES["held_out"]
+@pytest.mark.parametrize("preset", ["varied", "lifelike"])
+def test_the_held_out_preset_shares_no_style_with_training(preset):
+    varied, held_out = dataclasses.replace(STYLES[preset], lifelike=0), STYLES["held_out"]
     assert not set(varied.builds) & set(held_out.builds)
     assert not set(varied.patterns) & set(held_out.patterns)
     for index in range(12):
-        one, other = stage(varied, 0, index), stage(held_out, 0, index)
+        one, other = (next(stagings(style, 0, index)) for style in (varied, held_out))
         assert one.world.light.direction[1] < other.world.light.direction[1]
         assert one.azimuth != other.azimuth
 

@@ -66,12 +66,16 @@ def person(rng: Generator, build: Build) -> Thing:
     return Thing("person", tuple(solids), centre, azimuth=0.0, joints=joints)
 
 
+def skin_colour(rng: Generator) -> Colour:
+    return random_colour(rng, hue=(0.04, 0.1), saturation=(0.2, 0.6), value=(0.35, 1))
+
+
 def _body(rng: Generator, build: Build) -> _Body:
     height, girth = rng.uniform(1.5, 1.9), rng.uniform(0.8, 1.3)
     head = 0.105 + 0.13 * rng.random() ** 2.2
     shoulder_height = height - 2.45 * head
     mannequin = rng.random() < MANNEQUIN_SHARE
-    skin = random_colour(rng, hue=(0.04, 0.1), saturation=(0.2, 0.6), value=(0.35, 1))
+    skin = skin_colour(rng)
     if mannequin or rng.random() < 0.1:
         skin = any_colour(rng)
     top, bottom, shoes = (skin if mannequin else any_colour(rng) for _ in range(3))
@@ -174,16 +178,18 @@ def _head(rng: Generator, body: _Body, joints: dict[str, Joint]) -> list[Solid]:
         radii = np.multiply(size, (rng.uniform(0.22, 0.4), 0.08, 0.14))
         solids.append(ellipsoid(on_surface(skull, (0, 0.6, 1)), radii, lips))
     if has_hair:
-        solids += _hair(rng, skull, size)
+        solids += hair(rng, skull, size, hair_colour(rng))
     if not body.mannequin and rng.random() < 0.2:
-        solids += _hat(rng, skull, size)
+        solids += hat(rng, skull, size)
     return solids
 
 
-def _hair(rng: Generator, skull: Solid, size: float) -> list[Solid]:
+def hair_colour(rng: Generator) -> Colour:
     colour = random_colour(rng, hue=(0.02, 0.13), saturation=(0.2, 0.9), value=(0.05, 0.4))
-    if rng.random() < 0.25:
-        colour = any_colour(rng)
+    return any_colour(rng) if rng.random() < 0.25 else colour
+
+
+def hair(rng: Generator, skull: Solid, size: float, colour: Colour) -> list[Solid]:
     cover = rng.uniform(0.75, 1.02)
     solids = [grown(skull, (1.1, cover, 1), (0, (cover - 1.15) * size, -0.2 * size), colour)]
     cut = pick(rng, ["long", "tail", "bun", "beard", "", "", ""])
@@ -198,7 +204,7 @@ def _hair(rng: Generator, skull: Solid, size: float) -> list[Solid]:
     return solids
 
 
-def _hat(rng: Generator, skull: Solid, size: float) -> list[Solid]:
+def hat(rng: Generator, skull: Solid, size: float) -> list[Solid]:
     """A crown, with a peak in front, a brim all round, or neither."""
     colour, band = any_colour(rng), skull.centre - (0, 0.6 * size, 0)
     crown = grown(skull, (1.18, 0.62, 1.2), (0, -0.85 * size, -0.08 * size), colour)
@@ -207,24 +213,28 @@ def _hat(rng: Generator, skull: Solid, size: float) -> list[Solid]:
     return [crown, *pick(rng, [[peak], [peak], [brim], []])]
 
 
-def _hanging(sign: int, out: float, forward: float) -> np.ndarray:
+def hanging(sign: int, out: float, forward: float) -> np.ndarray:
     """Straight down, swung out to a side and then forward by these degrees."""
     out, forward = math.radians(out), math.radians(forward)
     level = math.cos(forward)
     return np.array([sign * math.sin(out) * level, math.cos(out) * level, math.sin(forward)])
 
 
+def arm_poses(rng: Generator) -> list[list[float]]:
+    """For each side, the three angles of `_ARM_POSES`."""
+    poses = [[rng.uniform(*limits) for limits in pick(rng, _ARM_POSES)] for _ in SIDES]
+    return [poses[0], poses[0]] if rng.random() < 0.65 else poses
+
+
 def _arms(rng: Generator, body: _Body, joints: dict[str, Joint]) -> list[Solid]:
     limb, length = body.build.limb, body.shoulder_height * rng.uniform(0.18, 0.21)
     upper, lower = pick(rng, [(body.top, body.top), (body.top, body.skin), (body.skin, body.skin)])
-    poses = [[rng.uniform(*limits) for limits in pick(rng, _ARM_POSES)] for _ in SIDES]
-    if rng.random() < 0.65:
-        poses[1] = poses[0]
+    poses = arm_poses(rng)
     solids = []
     for (side, sign), (out, forward, bend) in zip(SIDES.items(), poses, strict=True):
         shoulder = np.array([sign * (body.shoulder_width + 0.01), 0.04 - body.shoulder_height, 0])
-        elbow = shoulder + length * _hanging(sign, out, forward)
-        wrist = elbow + 0.95 * length * _hanging(sign, out, forward + bend)
+        elbow = shoulder + length * hanging(sign, out, forward)
+        wrist = elbow + 0.95 * length * hanging(sign, out, forward + bend)
         solids += [
             *limb((0, shoulder[1] - 0.03, 0), shoulder, 1.15 * body.limb, body.top),
             *limb(shoulder, elbow, body.limb, upper),

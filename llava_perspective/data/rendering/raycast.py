@@ -7,16 +7,18 @@ Each solid is tested only against the rays in its rectangle of the screen.
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from PIL import Image
 
 from llava_perspective.data.rendering.camera import Camera
+from llava_perspective.data.rendering.meshes import Mesh, nearest_hits
 from llava_perspective.data.rendering.world import Light, Solid, Thing, World, hulls
 
 SHADOW_DARKNESS = 0.4
 MIN_SHADOW_SIZE = 0.07  # metres: smaller solids lie within the shadows of larger ones
+SHININESS = 24
 
 Window = tuple[slice, slice, slice]
 EVERYWHERE: Window = (slice(None), slice(None), slice(None))
@@ -50,6 +52,12 @@ class _Rays:
         across, down, forward = matrix.T[..., None, None, None]
         return (across * self.x[..., window[2]] + forward) + down * self.y[:, window[1]]
 
+    def cameras(self) -> Iterator[Camera]:
+        """For each of the two grids, the camera whose pixels its rays are."""
+        camera = self.camera
+        whole = replace(camera, width=camera.width + 1, height=camera.height + 1)
+        yield from (whole, replace(whole, cx=camera.cx + 0.5, cy=camera.cy + 0.5))
+
     def windows(self, points: np.ndarray) -> Iterator[Window]:
         """For each set of (sets, points, 3), the rays that may meet its convex hull."""
         pixels, depth = self.camera.project(points)
@@ -78,6 +86,13 @@ def render(world: World, camera: Camera) -> Frame:
             brightness = _brightness(normals, world.light)
             for channel, value in zip(colour, solid.colour, strict=True):
                 channel[window][hit] = brightness * value
+        for index, thing in enumerate(world.things):
+            if thing.mesh is None:
+                continue
+            for grid, view in enumerate(rays.cameras()):
+                pixels, depths, colours = _draw_mesh(thing.mesh, view, world.light, depth[grid])
+                at = grid, *np.divmod(pixels, view.width)
+                depth[at], owner[at], colour[(slice(None), *at)] = depths, index, colours
     colour *= np.array(world.light.colour, np.float32)[:, None, None, None]
     return Frame(_resolve(colour), depth[0, :-1, :-1], owner[0, :-1, :-1])
 
@@ -97,6 +112,20 @@ def _cast(
     hit = (enter <= leave) & (depth > 0) & (depth < nearest)
     points = (origins + enter * directions).reshape(3, -1).compress(hit.ravel(), axis=1)
     return hit, depth[hit], solid_from_world.T @ solid.shape.normal(points)
+
+
+def _draw_mesh(
+    mesh: Mesh, camera: Camera, light: Light, nearest: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The pixels that show the mesh before anything else; their depths, and their colours."""
+    hits = nearest_hits(mesh.vertices, mesh.faces, camera)
+    normals = hits.blend(mesh.normals)
+    halfway = np.subtract(light.direction, camera.rotation[:, 2])
+    glint = halfway @ normals / np.linalg.norm(normals, axis=0) / np.linalg.norm(halfway)
+    colours = hits.blend(mesh.colours) * _brightness(normals, light)
+    colours += mesh.gloss * glint.clip(0) ** SHININESS
+    seen = hits.depths < nearest.flat[hits.pixels]
+    return hits.pixels[seen], hits.depths[seen], colours[:, seen]
 
 
 def _brightness(normals: np.ndarray, light: Light) -> np.ndarray:
@@ -137,7 +166,7 @@ def _shade_ground(
     tone: np.ndarray, x: np.ndarray, z: np.ndarray, thing: Thing, rays: _Rays
 ) -> None:
     """Darken a soft ellipse under a thing."""
-    outline = hulls(thing.solids).reshape(-1, 3) * (1, 0, 1)
+    outline = thing.outline * (1, 0, 1)
     low, high = outline.min(axis=0), outline.max(axis=0)
     middle, radii = (low + high) / 2, (high - low) * 0.7
     corners = middle + radii * [(-1, 0, -1), (-1, 0, 1), (1, 0, -1), (1, 0, 1)]
@@ -159,6 +188,11 @@ def _cast_shadows(x: np.ndarray, z: np.ndarray, world: World, rays: _Rays) -> np
         across, away, centre, direction = vectors.astype(np.float32)[..., None, None, None]
         enter, leave = solid.shape.span(across * x[window] + away * z[window] - centre, direction)
         shadow[window] |= enter <= leave
+    for mesh in filter(None, (thing.mesh for thing in world.things)):
+        # Flattened onto the ground, a closed surface still covers its shadow with upward faces.
+        flat = mesh.vertices - mesh.vertices[:, 1:2] / toward[1] * toward
+        for grid, view in zip(shadow, rays.cameras(), strict=True):
+            grid.flat[nearest_hits(flat, mesh.faces, view).pixels] = True
     return shadow
 
 

@@ -14,7 +14,7 @@ from numpy.random import Generator
 from llava_perspective.data.rendering.camera import Camera
 from llava_perspective.data.rendering.figures import KINDS, random_colour
 from llava_perspective.data.rendering.presets import Preset
-from llava_perspective.data.rendering.world import Backdrop, Light, Thing, World, hulls
+from llava_perspective.data.rendering.world import Backdrop, Light, Thing, World
 from llava_perspective.geometry import Side, alignment_of, in_agent_frame, opposite, side_of
 
 CLEAR_OFFSET, CLEAR_ANGLE = 0.3, 20
@@ -158,7 +158,7 @@ def _flip_rule_holds(x: float, z: float, azimuth: float) -> bool:
 
 def _outline(thing: Thing, camera: Camera) -> np.ndarray:
     """[[left, top], [right, bottom]] of a rectangle that holds the thing's picture."""
-    pixels, _ = camera.project(hulls(thing.solids).reshape(-1, 3))
+    pixels, _ = camera.project(thing.outline)
     return np.array([pixels.min(axis=0), pixels.max(axis=0)])
 
 

@@ -12,6 +12,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from llava_perspective.data.rendering.grounds import Pattern, tiles
+from llava_perspective.data.rendering.meshes import Mesh
 from llava_perspective.data.rendering.shapes import BALL, BOX, CYLINDER, Shape
 from llava_perspective.geometry import facing
 
@@ -69,6 +70,18 @@ class Thing:
     azimuth: float | None = None
     """None for a thing with no front."""
     joints: Mapping[str, Joint] = field(default_factory=dict)
+    mesh: Mesh | None = None
+
+    @property
+    def outline(self) -> np.ndarray:
+        """(points, 3), whose convex hull holds it, or very nearly if it has a mesh."""
+        corners = hulls(self.solids).reshape(-1, 3)
+        return np.concatenate([corners, self.mesh.vertices[::8]]) if self.mesh else corners
+
+    @property
+    def colour(self) -> Colour:
+        """That of its main part."""
+        return tuple(np.median(self.mesh.colours, 0)) if self.mesh else self.solids[0].colour
 
     @classmethod
     def of(cls, category: str, solids: Iterable[Solid]) -> "Thing":
@@ -80,7 +93,8 @@ class Thing:
         """Grown about the origin."""
         solids = (replace(s, centre=s.centre * factor, axes=s.axes * factor) for s in self.solids)
         joints = {n: Joint(j.position * factor, j.cover * factor) for n, j in self.joints.items()}
-        return replace(self, solids=tuple(solids), centre=self.centre * factor, joints=joints)
+        mesh = self.mesh and self.mesh.moved(np.eye(3) * factor)
+        return Thing(self.category, tuple(solids), self.centre * factor, self.azimuth, joints, mesh)
 
     def placed(self, x: float, z: float, turn: float = 0) -> "Thing":
         """Turned about the origin by `turn` degrees of azimuth, then moved over the ground."""
@@ -99,6 +113,7 @@ class Thing:
                 name: replace(joint, position=rotation @ joint.position + shift)
                 for name, joint in self.joints.items()
             },
+            self.mesh and self.mesh.moved(rotation, shift),
         )
 
 
