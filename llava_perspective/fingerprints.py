@@ -11,6 +11,7 @@ import base64
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -116,18 +117,23 @@ class _Sketch:
 
     resolution: int  # the picture's shorter side, in pixels
     layout: NDArray[np.int16]
+    grey: Floats
     details: Floats
-    drift: Floats  # how far resizing may move each detail, times the smaller resolution
 
     @classmethod
     def of(cls, thumbnail: Image.Image, resolution: int) -> "_Sketch":
         layout = np.asarray(thumbnail.reduce(THUMBNAIL // LAYOUT), np.int16).ravel()
         grey = np.asarray(thumbnail.convert("F"))
-        details, down, across = (_BASIS @ [grey, *np.gradient(grey)] @ _BASIS.T).reshape(3, -1)
+        details = (_BASIS @ grey @ _BASIS.T).ravel()
         details[0] = 0  # the mean, which the layout holds
+        return cls(resolution, layout, grey, details)
+
+    @cached_property
+    def drift(self) -> Floats:
+        """How far resizing may move each detail, times the smaller resolution."""
+        down, across = (_BASIS @ np.gradient(self.grey) @ _BASIS.T).reshape(2, -1)
         shifted = RESIZING_SHIFT * THUMBNAIL * (np.abs(down) + np.abs(across))
-        blurred = RESIZING_BLUR * _FINENESS * np.abs(details)
-        return cls(resolution, layout, details, shifted + blurred)
+        return shifted + RESIZING_BLUR * _FINENESS * np.abs(self.details)
 
 
 def _thumbnail(path: Path) -> tuple[Image.Image, int]:
