@@ -9,6 +9,7 @@ from pathlib import Path
 import torch
 from torch import Tensor
 
+from llava_perspective.modeling.feature_store import stored
 from llava_perspective.modeling.host import Host, Pixels
 from llava_perspective.modeling.onednn import quick_linears
 
@@ -17,6 +18,10 @@ CACHE_GIB = 32.0
 
 @torch.no_grad()
 def encode_all(host: Host, images: Sequence[Pixels]) -> list[Tensor]:
+    return stored(_encode, host, images) if images else []
+
+
+def _encode(host: Host, images: Sequence[Pixels]) -> list[Tensor]:
     """A CPU gains nothing from a batch, and one at a time no image depends on its neighbours."""
     if not images:
         return []
