@@ -3,10 +3,9 @@
 from pathlib import Path
 from typing import Annotated
 
-import msgspec
 from cyclopts import Parameter
 
-from llava_perspective.files import located
+from llava_perspective.formats.settings import with_flags
 from llava_perspective.workflows.train_config import DEFAULT_MODEL
 
 
@@ -19,6 +18,7 @@ def ground(
     images: Path | None = None,
     exclude: tuple[Path, ...] = (),
     layers: int | None = None,
+    language_layers: int | None = None,
     image_size: int | None = None,
     epochs: float | None = None,
     batch_size: int | None = None,
@@ -47,6 +47,8 @@ def ground(
         Leave out every image that is also in this folder, such as a benchmark's.
     layers
         How many of the tower's layers to keep: 6 unless given.
+    language_layers
+        How many of the language model's layers to keep: all unless given. Few train far faster.
     image_size
         The side of the image in pixels: 384 unless given.
     epochs
@@ -65,9 +67,16 @@ def ground(
     from llava_perspective.modeling.grounding.fitting import GroundConfig
     from llava_perspective.workflows.ground import ground as run
 
-    flags = {"layers": layers, "image_size": image_size, "epochs": epochs, "mirror": mirror}
-    flags |= {"batch_size": batch_size, "learning_rate": learning_rate, "seed": seed}
-    with located("A flag is out of range"):
-        config = msgspec.convert({k: v for k, v in flags.items() if v is not None}, GroundConfig)
+    config = with_flags(
+        GroundConfig(),
+        layers=layers,
+        language_layers=language_layers,
+        image_size=image_size,
+        epochs=epochs,
+        batch_size=batch_size,
+        learning_rate=learning_rate,
+        mirror=mirror,
+        seed=seed,
+    )
     run(model, coco, split, out, config, images=images, exclude=exclude, overwrite=overwrite)
     print(out)

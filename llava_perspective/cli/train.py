@@ -21,7 +21,7 @@ def train(
     image_size: int | None = None,
     learning_rate: float | None = None,
     soft_targets: float | None = None,
-    train_embeddings: Literal["new", "all"] | None = None,
+    train_embeddings: Literal["new", "used", "all"] | None = None,
     precision: Precision | None = None,
     bits: Literal[4, 8, 16] | None = None,
     deepspeed: str | None = None,
@@ -56,7 +56,7 @@ def train(
     soft_targets
         Spread each coordinate's label over a Gaussian this many bins wide.
     train_embeddings
-        The new rows, or the whole embedding matrix and head as in the paper.
+        The new rows, those of every token used in an answer, or all as in the paper.
     precision
         The fastest that the hardware has, unless given.
     bits

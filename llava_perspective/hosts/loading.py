@@ -8,7 +8,14 @@ import torch
 import transformers
 
 from llava_perspective.errors import UserError
-from llava_perspective.formats.checkpoint import BaseModel, Fit, Precision, grounded_on, read_info
+from llava_perspective.formats.checkpoint import (
+    BaseModel,
+    CheckpointInfo,
+    Fit,
+    Precision,
+    grounded_on,
+    read_info,
+)
 from llava_perspective.hardware import fastest_dtype, pick_device, pick_dtype
 from llava_perspective.hosts.family import Family
 from llava_perspective.hosts.llava import Llava
@@ -55,8 +62,7 @@ def load_host(
         return load_base(
             str(model), dtype, device, size=image_size, template=template, quick_tower=quick_tower
         )
-    if image_size not in (None, info.geometry.size):
-        raise UserError(f"{model} was trained at {info.geometry.size} pixels, not at {image_size}.")
+    require_size(model, info, image_size)
     recorded = info.base_model
     name = str(model) if info.exported else base or recorded.name
     if os.path.isabs(name) and not os.path.isdir(name):
@@ -83,6 +89,14 @@ def load_host(
         tokenizer = type(host.tokenizer).from_pretrained(folder)
         load_weights(host, tokenizer, folder, info, merge=quantization is None)
     return host
+
+
+def require_size(model: str | Path, info: CheckpointInfo, size: int | None) -> None:
+    if size not in (None, info.geometry.size):
+        raise UserError(
+            f"{model} was trained at {info.geometry.size} pixels, not at {size}. "
+            "Leave the image size out."
+        )
 
 
 def load_base(

@@ -18,12 +18,22 @@ from llava_perspective.modeling.whitening import first_layer
 CONSTANT = 10.0
 
 
-def require_groundable(config: dict[str, Any], layers: int) -> None:
+def require_groundable(config: dict[str, Any], layers: int, language_layers: int | None) -> None:
     """Judge by a model's `config.json`, before any weights are read."""
     if (family := config.get("model_type")) not in SmolVlm.model_types:
         raise UserError(f"Only SmolVLM's tower can be grounded, and this is {family}.")
     if layers > (most := config["vision_config"].get("num_hidden_layers", 12)):
         raise UserError(f"The tower has {most} layers, so {layers} cannot be kept.")
+    if (language_layers or 0) > (most := config["text_config"].get("num_hidden_layers", 32)):
+        raise UserError(
+            f"The language model has {most} layers, so {language_layers} cannot be kept."
+        )
+
+
+def cut_decoder(host: Host, layers: int) -> None:
+    """Keep the language model's first layers. They are enough to learn one task."""
+    del host.decoder.layers[layers:]
+    host.model.config.text_config.num_hidden_layers = layers
 
 
 class ShallowTower(nn.Module):

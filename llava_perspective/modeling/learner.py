@@ -1,5 +1,6 @@
 """The root module of a run: the whole path from images to the loss."""
 
+from collections.abc import Collection
 from functools import cached_property
 from typing import Any
 
@@ -29,9 +30,17 @@ class Learner(nn.Module):
     """The loss is computed in `forward`, since DDP and DeepSpeed hook the root module's call."""
 
     def __init__(
-        self, host: Host, adapted: Any, scheme: Scheme[Any] | None, whole_embeddings: bool
+        self,
+        host: Host,
+        adapted: Any,
+        scheme: Scheme[Any] | None,
+        whole_embeddings: bool,
+        words: Collection[int] = (),
     ) -> None:
-        """`adapted` is the host's model, or the PEFT model around it."""
+        """`adapted` is the host's model, or the PEFT model around it.
+
+        Unless the whole embeddings train, the scheme's rows do, and those of the ids in `words`.
+        """
         super().__init__()
         self.host, self.adapted, self.config = host, adapted, host.model.config
         self.cache: FeatureCache | None = None
@@ -41,8 +50,8 @@ class Learner(nn.Module):
         self.update: WhitenedUpdate | None = None
         self.soft_targets: SoftTargets | None = None
         self.rows = None
-        if scheme and scheme.vocabulary and not whole_embeddings:
-            self.rows = NewRows(host.model, host.tokenizer, scheme)
+        if not whole_embeddings and (words or (scheme and scheme.vocabulary)):
+            self.rows = NewRows(host.model, host.tokenizer, scheme, words)
 
     def forward(self, batch: Batch) -> Tensor:
         """The summed cross-entropy of the batch's labels."""

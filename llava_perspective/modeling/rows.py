@@ -2,6 +2,7 @@
 
 import inspect
 import math
+from collections.abc import Collection
 from typing import Any
 
 import torch
@@ -69,7 +70,9 @@ def waves(kind: Kind) -> Tensor:
 
 
 class NewRows(nn.Module):
-    """The scheme's rows as parameters of their own, so that the old rows need no gradient.
+    """The rows that train, as parameters of their own, so that the others need no gradient.
+
+    They are the scheme's, and then those of any `words`.
 
     A row is its own term plus terms that its kind shares. Each of 336 coordinates is rare, and so
     what is learnt about one also moves its neighbours. A checkpoint holds the sums.
@@ -78,10 +81,16 @@ class NewRows(nn.Module):
     ids: Tensor
     basis: Tensor
 
-    def __init__(self, model: Any, tokenizer: Any, scheme: Scheme[Any]) -> None:
+    def __init__(
+        self, model: Any, tokenizer: Any, scheme: Scheme[Any] | None, words: Collection[int] = ()
+    ) -> None:
         super().__init__()
-        ids = torch.tensor(tokenizer.convert_tokens_to_ids(scheme.vocabulary))
-        blocks = [waves(kind) if kind.count else torch.zeros(1, 0) for kind in scheme.kinds]
+        kinds = scheme.kinds if scheme and scheme.vocabulary else ()
+        new = tokenizer.convert_tokens_to_ids([token for kind in kinds for token in kind.tokens])
+        old = sorted({*words} - {*new})
+        ids = torch.tensor(new + old)
+        blocks = [waves(kind) if kind.count else torch.zeros(1, 0) for kind in kinds]
+        blocks.append(torch.zeros(len(old), 0 if kinds else 1))  # DeepSpeed takes no empty tensor
         self.register_buffer("ids", ids, persistent=False)
         self.register_buffer("basis", torch.block_diag(*blocks), persistent=False)
         weights = matrices(model)

@@ -21,11 +21,7 @@ from llava_perspective.curriculum import CurriculumSampler
 from llava_perspective.errors import UserError
 from llava_perspective.files import digest, write_json
 from llava_perspective.fingerprints import fingerprint
-from llava_perspective.formats.checkpoint import (
-    BaseModel,
-    CheckpointInfo,
-    grounded_on,
-)
+from llava_perspective.formats.checkpoint import BaseModel, CheckpointInfo
 from llava_perspective.images import load_image
 from llava_perspective.modeling import runs
 from llava_perspective.modeling.batches import Batch, collate
@@ -54,6 +50,7 @@ class Plan:
     max_length: int
     projector_lr: float
     rows_lr: float
+    grounded: Sequence[str] = ()  # the things that the base was grounded on
     cache_gib: float = CACHE_GIB
     save_minutes: float | None = None
     keep_snapshots: bool = True  # once the run is finished
@@ -265,7 +262,7 @@ class PerspectiveTrainer(Trainer):
             geometry=host.geometry,
             run=self.run,
             step=self.state.global_step,
-            grounded=grounded_on(self.plan.base.name),
+            grounded=[*self.plan.grounded],
             fingerprints=self.fingerprints,
         )
         runs.mark_complete(folder, info)

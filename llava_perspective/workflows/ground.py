@@ -18,7 +18,7 @@ from llava_perspective.files import digest, output_folder
 from llava_perspective.formats.checkpoint import CheckpointInfo
 from llava_perspective.hardware import fastest_dtype, pick_device
 from llava_perspective.hosts.loading import describe_base, load_base, read_config, stored_dtype
-from llava_perspective.hosts.shallow import ShallowTower, require_groundable
+from llava_perspective.hosts.shallow import ShallowTower, cut_decoder, require_groundable
 from llava_perspective.modeling import runs
 from llava_perspective.modeling.grounding.fitting import Fitting, GroundConfig
 from llava_perspective.modeling.grounding.votes import MEASURES, channel_count, directions
@@ -52,7 +52,7 @@ def ground(
     if int(os.environ.get("WORLD_SIZE", 1)) > 1:
         raise UserError("Grounding runs on one device. Start it without a launcher.")
     described = read_config(model)
-    require_groundable(described, config.layers)
+    require_groundable(described, config.layers, config.language_layers)
     scenes, folder, fingerprints = _sound_scenes(coco, split, images, exclude)
     names = sorted({thing.name for scene in scenes for thing in scene.instances})
     host = load_base(model, torch.float32, device, size=config.image_size)
@@ -84,6 +84,8 @@ def ground(
         fitting.load(snapshot / STATE_FILE)
     _fit(fitting, out, info)
     tower.install(*_in_words(host, names))
+    if config.language_layers:
+        cut_decoder(host, config.language_layers)
     with output_folder(out, overwrite=True) as scratch:
         host.model.to(stored_dtype(described))
         host.export(scratch, out)

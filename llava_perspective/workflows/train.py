@@ -19,9 +19,10 @@ from llava_perspective.hosts.loading import (
     paper_fit,
     quantization_for,
     read_config,
+    require_size,
     stored_dtype,
 )
-from llava_perspective.modeling.examples import check_items, read_training_data
+from llava_perspective.modeling.examples import answer_words, check_items, read_training_data
 from llava_perspective.modeling.host import Host
 from llava_perspective.modeling.launch import deepspeed_config, hardware_arguments, prepare_process
 from llava_perspective.modeling.learner import Learner
@@ -61,6 +62,9 @@ def make_trainer(
     )
     as_in_paper = dataset.preset == "paper"
     device, described = pick_device(), read_config(str(model))
+    grounded = earlier.grounded if (earlier := read_info(model)) else []
+    if earlier and grounded:
+        require_size(model, earlier, config.image_size)
     dtype = pick_dtype(config.precision, device, stored_dtype(described))
     # ZeRO-3 shards a model as it loads, provided that the arguments exist by then.
     args = _arguments(config, out, dtype)
@@ -79,16 +83,12 @@ def make_trainer(
         grow_vocabulary(host.model, host.tokenizer, dataset.scheme)
     check_items(dataset, host.tokenizer.get_vocab())
 
-    earlier = read_info(model)
-    grounded = bool(earlier and earlier.grounded)
-    if earlier and grounded and earlier.geometry != host.geometry:
-        size = earlier.geometry.size
-        raise UserError(f"{model} was grounded at {size} pixels. Leave the image size out.")
-    settings = with_defaults(config, is_small(described), grounded)
+    settings = with_defaults(config, is_small(described), bool(grounded))
     set_seed(config.seed)  # only now, as a sharded model draws other numbers while it loads
     adapted = _add_lora(host, settings)
-    whole_embeddings = (config.train_embeddings or ("all" if as_in_paper else "new")) == "all"
-    learner = Learner(host, adapted, dataset.scheme, whole_embeddings)
+    rows = config.train_embeddings or ("all" if as_in_paper else "new")
+    words = answer_words(dataset, host.tokenizer) if rows == "used" else ()
+    learner = Learner(host, adapted, dataset.scheme, rows == "all", words)
     if config.soft_targets and dataset.scheme and dataset.scheme.vocabulary:
         learner.soft_targets = SoftTargets(host.tokenizer, config.soft_targets)
     has_images = any(item.image for item in dataset.items)
@@ -96,7 +96,7 @@ def make_trainer(
     if sharded and config.whiten:
         raise UserError("ZeRO-3 cannot whiten features. Use zero2, or leave `whiten` out.")
     if settings.whiten and settings.projector_lr > 0 and has_images and not sharded:
-        learner.update = WhitenedUpdate(host, on_output=grounded)
+        learner.update = WhitenedUpdate(host, on_output=bool(grounded))
     elif grounded and config.projector_lr is None:
         host.projector.requires_grad_(False)  # trained whole at that rate, it would forget
     plan = Plan(
@@ -105,6 +105,7 @@ def make_trainer(
         max_length=config.max_length or host.decoder.config.max_position_embeddings,
         projector_lr=settings.projector_lr,
         rows_lr=settings.rows_lr,
+        grounded=grounded,
         cache_gib=config.cache_gib,
         save_minutes=config.save_minutes,
         keep_snapshots=False,

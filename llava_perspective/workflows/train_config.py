@@ -6,14 +6,11 @@ from typing import Annotated, Any, Literal
 import msgspec
 from msgspec import Meta
 
-from llava_perspective.files import located, read_yaml
+from llava_perspective.files import read_yaml
 from llava_perspective.formats.checkpoint import Fit, Precision
+from llava_perspective.formats.settings import Count, NotNegative, Positive, Seed, with_flags
 
 DEFAULT_MODEL = "HuggingFaceTB/SmolVLM-256M-Instruct"
-
-Count = Annotated[int, Meta(gt=0)]
-Positive = Annotated[float, Meta(gt=0)]
-NotNegative = Annotated[float, Meta(ge=0)]
 
 
 class TrainConfig(msgspec.Struct, frozen=True, forbid_unknown_fields=True, kw_only=True):
@@ -27,7 +24,7 @@ class TrainConfig(msgspec.Struct, frozen=True, forbid_unknown_fields=True, kw_on
     image_fit: Fit | None = None
     max_length: Count | None = None
     scheme: str | None = None
-    train_embeddings: Literal["new", "all"] | None = None
+    train_embeddings: Literal["new", "used", "all"] | None = None
     lora_rank: Count | None = None
     lora_alpha: Positive | None = None
     lora_dropout: Annotated[float, Meta(ge=0, lt=1)] | None = None
@@ -48,7 +45,7 @@ class TrainConfig(msgspec.Struct, frozen=True, forbid_unknown_fields=True, kw_on
     save_steps: Count | None = None
     save_minutes: Positive = 5
     report_to: str = "none"
-    seed: Annotated[int, Meta(ge=0, lt=2**32)] = 0
+    seed: Seed = 0
 
 
 # The paper's rates suit a large model and a long run. A small one needs higher rates, above all
@@ -84,10 +81,7 @@ FOR_LARGE_MODELS = {
 
 def read_config(path: Path | None, **flags: Any) -> TrainConfig:
     """The file's settings, under the flags that were given."""
-    written = msgspec.structs.asdict(read_yaml(path, TrainConfig)) if path else {}
-    given = {name: value for name, value in flags.items() if value is not None}
-    with located("A flag is out of range"):
-        return msgspec.convert(written | given, TrainConfig)
+    return with_flags(read_yaml(path, TrainConfig) if path else TrainConfig(), **flags)
 
 
 def with_defaults(config: TrainConfig, small_model: bool, grounded: bool) -> Any:

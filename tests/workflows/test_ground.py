@@ -158,9 +158,20 @@ def test_a_grounded_model_is_never_taken_for_the_published_one(ground, tiny, tin
     fit("smolvlm", tiny("smolvlm"), tiny_data, tmp_path / "plain")
     with pytest.raises(UserError, match="another, grounded tower"):
         load_host(tmp_path / "plain", base=str(base))
-    with pytest.raises(UserError, match="grounded at 64 pixels"):
+    with pytest.raises(UserError, match="trained at 64 pixels"):
         fit("smolvlm", base, tiny_data, tmp_path / "small", image_size=32)
     with mock.patch.object(Fitting, "batch", side_effect=KeyboardInterrupt):
         ground(base, "--overwrite", code=130)
     with pytest.raises(UserError, match="not finished"):
         load_host(base)
+
+
+def test_a_language_model_keeps_only_its_first_layers(ground, tiny, tiny_data, tmp_path):
+    ground(tmp_path / "base", language_layers=1)
+    fit("smolvlm", tmp_path / "base", tiny_data, tmp_path / "tuned")
+    assert len(load_host(tmp_path / "tuned").decoder.layers) == 1
+    (kept,), whole = (
+        load_host(each).decoder.layers for each in (tmp_path / "base", tiny("smolvlm"))
+    )
+    torch.testing.assert_close(kept.state_dict(), whole[0].state_dict())
+    assert "language model has 2 layers" in ground(tmp_path / "o", language_layers=3, code=2).err

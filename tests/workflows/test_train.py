@@ -266,3 +266,15 @@ def test_a_launch_under_fsdp_is_refused(cli, tiny, tiny_data, tmp_path, monkeypa
     monkeypatch.setenv("ACCELERATE_USE_FSDP", "true")
     flags = train_flags(tiny("upstream"), tiny_data, tmp_path / "out", 1, 2)
     assert "--deepspeed zero3" in cli(*flags, code=2).err
+
+
+@needs_current_libraries
+def test_the_rows_of_words_in_answers_can_train_and_no_others(tiny, tiny_data, tmp_path):
+    learner = fit("smolvlm", tiny("smolvlm"), tiny_data, tmp_path, 4, train_embeddings="used")
+    base, loaded = load_host(tiny("smolvlm")), load_host(tmp_path)
+    before, after = (matrices(host.model)[-1][: len(base.tokenizer)] for host in (base, loaded))
+    changed = set((before != after).any(1).nonzero().flatten().tolist())
+    left, asked = (base.tokenizer.encode(w, add_special_tokens=False) for w in ("left", "?"))
+    assert set(left) <= changed
+    assert not set(asked) & changed
+    assert torch.equal(matrices(loaded.model)[-1][learner.rows.ids], learner.rows()[-1])

@@ -3,16 +3,15 @@
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from typing import Annotated
 
 import msgspec
 import numpy as np
 import torch
-from msgspec import Meta
 from PIL import ImageOps
 from safetensors.torch import save_file
 from torch import Tensor, nn
 
+from llava_perspective.formats.settings import Count, Positive, Seed
 from llava_perspective.hardware import eager_attention_is_faster
 from llava_perspective.images import load_image
 from llava_perspective.modeling.checkpoint import read_tensors
@@ -25,17 +24,16 @@ DECAY_SHARE = 0.6
 # Each step runs this share of the patches: those of the boxes first, and then some of the rest.
 PATCH_SHARE = 0.25
 
-Count = Annotated[int, Meta(gt=0)]
-
 
 class GroundConfig(msgspec.Struct, frozen=True, kw_only=True):
     layers: Count = 6
+    language_layers: Count | None = None  # None keeps all
     image_size: Count = 384
-    epochs: Annotated[float, Meta(gt=0)] = 2
+    epochs: Positive = 2
     batch_size: Count = 12
-    learning_rate: Annotated[float, Meta(gt=0)] = 1.5e-4
+    learning_rate: Positive = 1.5e-4
     mirror: bool = True
-    seed: Annotated[int, Meta(ge=0, lt=2**32)] = 0
+    seed: Seed = 0
 
 
 class Fitting:
