@@ -4,17 +4,22 @@
 # docs/scene3d.md lists the settings. The same command again resumes.
 set -euo pipefail
 
+# Twelve runs need a smaller task than train_scene3d.sh's.
+: "${CONFIG:=$(dirname "$0")/scene3d/comparison.yaml}"
+: "${PRESET:=varied}"
+: "${TESTS=varied}"
 source "$(dirname "$0")/scene3d/stages.sh"
 
+export LLAVA_PERSPECTIVE_FEATURES=${LLAVA_PERSPECTIVE_FEATURES-$out/features}
 prepare
 runs=()
 for seed in ${SEEDS:-0 1 2}; do
     for recipe in ${RECIPES:-scene3d scene3d_flat scene3d_text scene3d_direct}; do
         checkpoint=$out/checkpoints/$recipe-$seed
-        # Whole embeddings train, since a text control has no new rows of its own to train.
-        # Nor can its digits take soft targets, so no run does.
+        # Each run trains the rows of the tokens that it has to write, be they new or old.
+        # Digits cannot take soft targets, so no run does.
         train_on "$recipe" "$checkpoint" --seed "$seed" \
-            --soft-targets 0 --train-embeddings "${EMBEDDINGS:-all}"
+            --soft-targets 0 --train-embeddings "${EMBEDDINGS:-used}"
         for preset in $TESTS; do
             for prompt in ${PROMPTS:-cot direct}; do
                 [[ $recipe == scene3d_direct && $prompt == cot ]] && continue

@@ -11,7 +11,7 @@ from tests.training import run
 FOLDER = bundled("scripts") / "scene3d"
 
 
-@pytest.mark.parametrize("name", ["smolvlm", "llava_13b"])
+@pytest.mark.parametrize("name", ["smolvlm", "comparison", "llava_13b"])
 def test_a_config_is_one_that_train_reads(name):
     assert read_config(FOLDER / f"{name}.yaml").image_fit == "squash"
 
@@ -33,9 +33,16 @@ def test_each_run_is_paired_with_the_first_recipes_of_its_seed(tmp_path, capsys)
     assert "| text | cot | mean | **60.0%**, seeds from 40.0% to 80.0% |" in table
 
 
+@pytest.mark.xdist_group("bodies")
 def test_the_training_script_goes_from_nothing_to_a_report(tiny, tmp_path):
     sizes = {"SCENES": 8, "GROUND_SCENES": 4, "GROUND_LAYERS": 1, "TEST_SCENES": 2, "STEPS": 2}
-    sizes |= {"IMAGE_SIZE": 64, "MAX_NEW_TOKENS": 4, "TESTS": "held_out", "PROMPTS": "cot"}
+    sizes |= {
+        "LANGUAGE_LAYERS": 1,
+        "IMAGE_SIZE": 64,
+        "MAX_NEW_TOKENS": 4,
+        "TESTS": "held_out",
+        "PROMPTS": "cot",
+    }
     settings = {name: str(value) for name, value in (sizes | {"MODEL": tiny("smolvlm")}).items()}
     run("bash", FOLDER.parent / "train_scene3d.sh", tmp_path / "my run", **settings)
     info = read_info(tmp_path / "my run" / "checkpoint")

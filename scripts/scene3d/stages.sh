@@ -13,6 +13,8 @@ out=$1
 : "${GROUND_SCENES:=$((SCENES * 15 / 2))}"
 : "${MODEL:=HuggingFaceTB/SmolVLM-256M-Instruct}"
 : "${CONFIG:=$(dirname "${BASH_SOURCE[0]}")/smolvlm.yaml}"
+: "${PRESET:=lifelike}"
+: "${LANGUAGE_LAYERS=6}"
 : "${TEST_SCENES:=480}"
 : "${PYTHON:=python}"
 : "${TESTS=varied held_out}"
@@ -34,7 +36,7 @@ render() {
 
 # The scenes, and the base model: MODEL, grounded on scenes of its own unless GROUND_SCENES is 0.
 prepare() {
-    render train varied 0 "$SCENES"
+    render train "$PRESET" 0 "$SCENES"
     for preset in $TESTS; do
         render "$preset" "$preset" 1 "$TEST_SCENES"
     done
@@ -43,9 +45,10 @@ prepare() {
         echo "$MODEL is not grounded first. For a SmolVLM, set GROUND_SCENES." >&2
     else
         base=$out/grounded
-        render ground varied 2 "$GROUND_SCENES"
+        render ground "$PRESET" 2 "$GROUND_SCENES"
         llava_perspective ground --model "$MODEL" --coco "$out/scenes/ground" --split train \
             --epochs 1 ${GROUND_LAYERS:+--layers "$GROUND_LAYERS"} \
+            ${LANGUAGE_LAYERS:+--language-layers "$LANGUAGE_LAYERS"} \
             ${IMAGE_SIZE:+--image-size "$IMAGE_SIZE"} --out "$base" >&2
     fi
 }
