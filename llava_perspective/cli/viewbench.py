@@ -40,7 +40,7 @@ def build(
     intrinsics
         FX,FY,CX,CY, or a file, for sequences that hold none.
     intrinsics_of
-        Which picture those intrinsics belong to, if colour and depth differ in size.
+        Which picture those or camera-intrinsics.txt belong to, if colour and depth differ in size.
     depth_scale
         Depth units per metre, if not the layout's: 1000, or 5000 for TUM.
     world_to_camera

@@ -58,7 +58,8 @@ def read_sequence(
     """Up to `most_frames` frames spread evenly over a sequence, and those skipped by reason."""
     listed, usual_scale = _list_frames(folder)
     if intrinsics is None:
-        intrinsics, intrinsics_of = _stored_intrinsics(folder)
+        intrinsics, stored_owner = _stored_intrinsics(folder)
+        intrinsics_of = stored_owner or intrinsics_of
     skipped: Counter[str] = Counter()
     posed, fault = [], ""
     for entry in listed:
@@ -77,7 +78,9 @@ def read_sequence(
     frames = []
     for index in np.unique(np.linspace(0, len(posed) - 1, min(most_frames, len(posed))).round()):
         entry, depth, pose = posed[int(index)]
-        scale = depth_scale or (usual_scale if depth.suffix.lower() in (".png", ".pgm") else None)
+        scale = depth_scale
+        if scale is None and depth.suffix.lower() in (".png", ".pgm"):
+            scale = usual_scale
         try:
             surface = read_surface(depth, scale, intrinsics, image_size(entry.image), intrinsics_of)
         except UserError as error:
@@ -169,6 +172,7 @@ def _timed_lines(path: Path) -> tuple[np.ndarray, list[str]]:
 
 
 def _stored_intrinsics(folder: Path) -> tuple[Intrinsics, IntrinsicsOf | None]:
+    """A sequence's own intrinsics, and the picture that they belong to if the file's name says."""
     for path in (folder / "intrinsic" / "intrinsic_depth.txt", folder / "intrinsic_depth.txt"):
         if path.is_file():
             return intrinsics_from(read_numbers(path), path), "depth"

@@ -39,6 +39,7 @@ from llava_perspective.warping.viewbench.questions import Item, balanced, draw_i
 logger = logging.getLogger(__name__)
 
 OBJECTS_FILE = "objects.jsonl"
+SUBFOLDERS = ("images", "frames", "depth", "poses")
 
 
 def render_sequences(out: Path, count: int, frames: int, seed: int, overwrite: bool) -> None:
@@ -64,13 +65,14 @@ def build(
     overwrite: bool = False,
 ) -> list[GoldRow]:
     """Write a benchmark that holds every file it needs. Returns the rows of all three tasks."""
+    _require_apart(sequences, out)
     given = intrinsics_option(intrinsics) if intrinsics else None
     rng = np.random.default_rng(seed)
     rows: list[GoldRow] = []
     skipped: Counter[str] = Counter()
     names = _distinct_names(sequences)
     with output_folder(out, overwrite) as folder:
-        for part in ("images", "frames", "depth", "poses"):
+        for part in SUBFOLDERS:
             (folder / part).mkdir()
         for sequence, name in track(names.items(), "Sequences", len(names)):
             found, left_out = read_sequence(
@@ -97,6 +99,14 @@ def build(
     for reason, count in skipped.items():
         logger.warning("Skipped frames, %s: %d", reason, count)
     return rows
+
+
+def _require_apart(sequences: Sequence[Path], out: Path) -> None:
+    """Overwriting replaces the SUBFOLDERS whole, and ScanNet and TUM have a `depth` too."""
+    for sequence in sequences:
+        source, target = sequence.resolve(), out.resolve()
+        if source == target or any(source.is_relative_to(target / part) for part in SUBFOLDERS):
+            raise UserError(f"--out {out} would write over {sequence}. Choose a new folder.")
 
 
 def _distinct_names(sequences: Sequence[Path]) -> dict[Path, str]:

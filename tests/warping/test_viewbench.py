@@ -7,6 +7,7 @@ import pytest
 from PIL import Image
 from scipy.spatial.transform import Rotation
 
+from llava_perspective.errors import UserError
 from llava_perspective.evaluation.runs import RUN_FILE, RunInfo
 from llava_perspective.files import write_json, write_jsonl
 from llava_perspective.formats.questions import Answer, read_gold
@@ -114,6 +115,33 @@ def test_scannet_has_larger_colour_frames_and_lost_poses(frames, tmp_path):
     assert skipped == {"lost or non-rigid pose": 1}
     assert found[0].surface.camera.size == (1296, 968)
     np.testing.assert_allclose(found[0].surface.depth_camera.matrix, matrix[:3, :3])
+
+
+def test_stored_intrinsics_belong_to_the_picture_that_is_named(frames, tmp_path):
+    for frame in frames[:2]:
+        Image.new("RGB", (640, 360)).save(tmp_path / f"{frame.name}.color.png")
+        shutil.copy(frame.depth, tmp_path)
+        np.savetxt(tmp_path / f"{frame.name}.pose.txt", frame.pose)
+    matrix = frames[0].surface.camera.matrix
+    np.savetxt(tmp_path / "camera-intrinsics.txt", matrix)
+    with pytest.raises(UserError, match="--intrinsics-of"):
+        read_sequence(tmp_path, most_frames=2)
+    found, _ = read_sequence(tmp_path, most_frames=2, intrinsics_of="depth")
+    np.testing.assert_allclose(found[0].surface.depth_camera.matrix, matrix)
+
+
+def test_a_depth_scale_of_zero_is_refused(sequence):
+    with pytest.raises(UserError, match="above 0"):
+        read_sequence(sequence, most_frames=2, depth_scale=0)
+
+
+@pytest.mark.parametrize("place", ["", "frames/kitchen"])
+def test_a_benchmark_never_replaces_its_own_sequence(cli, sequence, tmp_path, place):
+    copy = shutil.copytree(sequence, tmp_path / "out" / place)
+    before = sorted(tmp_path.rglob("*"))
+    outcome = cli("viewbench", "build", copy, "--out", tmp_path / "out", "--overwrite", code=2)
+    assert "would write over" in outcome.err
+    assert sorted(tmp_path.rglob("*")) == before
 
 
 def test_tum_streams_are_joined_by_time(frames, tmp_path):
