@@ -24,12 +24,7 @@ from llava_perspective.evaluation.verdicts import Verdict
 from llava_perspective.files import output_folder, write_json
 from llava_perspective.formats.checkpoint import Precision
 from llava_perspective.formats.dataset import IMAGE_SLOT, ITEMS_FILE, Item, Turn
-from llava_perspective.formats.questions import (
-    GOLD_FILE,
-    SIDES,
-    GoldRow,
-    write_gold,
-)
+from llava_perspective.formats.questions import GOLD_FILE, SIDES, GoldRow, read_gold, write_gold
 from llava_perspective.hosts import load_host
 from llava_perspective.images import load_image
 from llava_perspective.modeling.grounding.fitting import GroundConfig
@@ -51,7 +46,10 @@ logger = logging.getLogger("llava_perspective.experiment")
 SIZE = (640, 480)
 HELD_OUT_PHOTOGRAPHS, HELD_OUT_IMAGES = 16, 128
 SPLIT = "pictures"
-USE_DEPTH = ("adaptive", "nearest", "forward-tokens", "backward-pixels", "forward-pixels", "oracle")
+ALSO_ON_NOISY_DEPTH: tuple[Method, ...] = (
+    *("adaptive", "nearest", "forward-tokens"),
+    *("backward-pixels", "forward-pixels", "oracle"),
+)
 DEPTH_NOISE, NOISE_PIXELS = 0.05, 32
 
 
@@ -106,12 +104,12 @@ def main(
         viewbench.build([sequence], bench, per_bin=per_bin, frames=60, seed=0)
     noisy = out / "noisy.jsonl"
     if not noisy.exists():
-        write_noisy_depth(bench / "depth", out / "noisy-depth")
+        write_noisy_depth(bench, out / "noisy-depth")
         viewbench.with_estimates(
             bench / GOLD_FILE, noisy, depth=out / "noisy-depth", depth_scale=None, poses=None
         )
     plan: list[tuple[str, Path, Method]] = [(name, bench / GOLD_FILE, name) for name in METHODS]
-    plan += [(f"{name}, noisy depth", noisy, name) for name in METHODS if name in USE_DEPTH]
+    plan += [(f"{name}, noisy depth", noisy, name) for name in ALSO_ON_NOISY_DEPTH]
     runs = {}
     for name, gold, method in plan:
         folder = out / "runs" / name.replace(", noisy depth", "-noisy")
@@ -189,12 +187,13 @@ def partly_hidden(
     return hidden
 
 
-def write_noisy_depth(depths: Path, out: Path) -> None:
-    """Each depth map times smooth Gaussian noise, such as an estimator's errors are."""
+def write_noisy_depth(bench: Path, out: Path) -> None:
+    """Each depth map in metres, times smooth Gaussian noise, such as an estimator's errors are."""
+    scale = read_gold(bench / GOLD_FILE)[0].get("depth_scale")  # one sequence has one
     rng = np.random.default_rng(0)
     with output_folder(out, overwrite=True) as folder:
-        for path in sorted(depths.iterdir()):
-            depth = read_depth(path, 1000)
+        for path in sorted((bench / "depth").iterdir()):
+            depth = read_depth(path, scale)
             coarse = rng.standard_normal(np.floor_divide(depth.shape, NOISE_PIXELS), dtype="f4")
             noise = np.asarray(Image.fromarray(coarse).resize(depth.shape[::-1]))
             np.save(folder / f"{path.stem}.npy", depth * (1 + DEPTH_NOISE * noise / noise.std()))
@@ -213,6 +212,8 @@ def print_results(runs: dict[str, list[Verdict]]) -> None:
     filtered = {name: [v for v in run if v.row.key in kept] for name, run in runs.items()}
     for title, results in (("All questions", runs), ("Right in the true target view", filtered)):
         print(f"\n{title}: {len(results['target'])}")
+        if not results["target"]:
+            continue
         for columns in (("order",), ("task", "overlap")):
             groups = dict.fromkeys((c, one.row.get(c)) for c in columns for one in runs["target"])
             print("\n| method | all |", " | ".join(value for _, value in groups), "|")

@@ -107,3 +107,13 @@ def test_the_experiment_tunes_on_true_labels_and_holds_photographs_out(tmp_path,
         assert first == second or (first < second) == (side.conversations[1].value == "left")
         red, _, blue = np.asarray(load_image(tmp_path / "data/pictures" / side.image)).T
         assert not ((red > 200) & (blue < 30)).any()
+
+
+@pytest.mark.parametrize("scale", [1000, 5000])
+def test_noisy_depth_is_in_metres_whatever_the_sequences_unit(tmp_path, scale):
+    (tmp_path / "depth").mkdir()
+    Image.fromarray(np.full((256, 256), 2 * scale, "u2")).save(tmp_path / "depth/frame.png")
+    row = GoldRow(question_id=1, answer="left", extra={"depth_scale": scale})
+    write_gold(tmp_path / "gold.jsonl", [row])
+    experiment.write_noisy_depth(tmp_path, tmp_path / "noisy")
+    assert np.load(tmp_path / "noisy/frame.npy").mean() == pytest.approx(2, abs=0.1)
