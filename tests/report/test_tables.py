@@ -72,6 +72,15 @@ def test_no_run_is_lost_to_another_of_the_same_name(cli, make_run, tmp_path):
     ]
 
 
+def test_runs_that_record_no_model_are_not_taken_for_one(cli, make_run, tmp_path):
+    runs = make_run("first", ""), make_run("second", "", "cot")
+    answers = runs[1] / "answers.jsonl"
+    answers.write_text(answers.read_text().replace('"text"', '"model_id": "tuned", "text"'))
+    cli("report", *runs, "--out", tmp_path / "report.html")
+    columns = {(row["model"], row["prompt"]) for row in figures(tmp_path / "report.html")}
+    assert columns == {("first", "Direct"), ("tuned", "CoT")}
+
+
 @pytest.mark.parametrize("name", ["=1+1", " @SUM(A1)", "-2;=3", "+1\n=2"])
 def test_a_formula_stays_text_in_the_csv(cli, make_run, tmp_path, name):
     run = make_run("run", "model", benchmark=name)
