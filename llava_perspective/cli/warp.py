@@ -30,7 +30,7 @@ def warp(
     image
         The source picture.
     depth
-        Its z-depth, as PNG, PGM or NPY.
+        Its z-depth, as PNG, PGM, TIFF or NPY.
     intrinsics
         FX,FY,CX,CY in pixels, or a file with the camera matrix.
     source_pose

@@ -23,7 +23,7 @@ from llava_perspective.warping.reading import (
 
 @dataclass(frozen=True)
 class StoredMotion:
-    """A motion whose depth map is read only when it is needed."""
+    """Calling it reads the depth map. It is hashable, so questions about one view share it."""
 
     image: Path
     depth: Path

@@ -27,7 +27,7 @@ class Viewpoint:
     source_pose
         The picture's own pose. Without it, the target pose is in this camera's frame.
     depth
-        The picture's z-depth, as PNG, PGM or NPY.
+        The picture's z-depth, as PNG, PGM, TIFF or NPY.
     depth_scale
         Depth units per metre, such as 1000. Needed unless the depth is float metres.
     depth_model

@@ -47,8 +47,7 @@ def save_warp(
     size = image_size(image)
     if patch > min(size):
         raise UserError(f"{image} is {size[0]} x {size[1]}, too small for --patch {patch}.")
-    camera = intrinsics_option(intrinsics)
-    surface = read_surface(depth, depth_scale, camera, size, intrinsics_of)
+    surface = read_surface(depth, depth_scale, intrinsics_option(intrinsics), size, intrinsics_of)
     source, target = read_pose(source_pose), read_pose(target_pose)
     if target_depth:
         seen = replace(surface, depth=read_depth(target_depth, depth_scale))

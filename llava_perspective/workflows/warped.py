@@ -114,7 +114,8 @@ def _surface(image: Path, viewpoint: Viewpoint) -> Surface:
         intrinsics = intrinsics_option(viewpoint.intrinsics)
     elif viewpoint.fov is not None and 0 < viewpoint.fov < 180 and not viewpoint.intrinsics:
         intrinsics = Camera.from_field_of_view(viewpoint.fov, size).intrinsics
-        owner = owner and "image"
+        # These are the image's. Naming an owner still admits a depth map of another shape.
+        owner = "image" if owner else None
     else:
         raise UserError(
             "Describe the camera in one way: --fov, its horizontal field of view between 0 and "
