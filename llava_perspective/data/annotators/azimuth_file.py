@@ -8,13 +8,7 @@ from llava_perspective.data.annotators.labels import Label, Labelled, azimuth_la
 from llava_perspective.data.names import category_name
 from llava_perspective.errors import UserError
 from llava_perspective.files import read_json
-from llava_perspective.formats.tables import (
-    Row,
-    column_name,
-    plain_degrees,
-    read_table,
-    require_columns,
-)
+from llava_perspective.formats.tables import Row, plain_degrees, read_table, require_columns
 from llava_perspective.scene import Instance, Scene
 
 Convention = Literal["ours", "orient-anything"]
@@ -52,15 +46,14 @@ def read_azimuths(path: Path, scenes: list[Scene], convention: Convention = "our
 def _rows(path: Path) -> list[Row]:
     if path.suffix.lower() == ".json":
         items = read_json(path, list[dict[str, Any]])
-        rows = [Row(f"{path}, item {number}", item) for number, item in enumerate(items, start=1)]
+        rows = [Row.of(f"{path}, item {number}", item) for number, item in enumerate(items, 1)]
     else:
         rows = read_table(path)
     return [Row(row.place, _renamed(row.cells)) for row in rows]
 
 
 def _renamed(cells: dict[str, Any]) -> dict[str, Any]:
-    named = {column_name(name): cell for name, cell in cells.items()}
-    return {name: named[other] for other, name in _SYNONYMS.items() if other in named} | named
+    return {name: cells[other] for other, name in _SYNONYMS.items() if other in cells} | cells
 
 
 def _keys(scene: Scene, instance: Instance) -> dict[str, str]:
