@@ -12,13 +12,11 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 
-from llava_perspective.analysis.findings import Findings
+from llava_perspective.analysis.findings import Findings, Models
 from llava_perspective.analysis.probes import LAST_TOKEN, Probe
 from llava_perspective.analysis.selectivity import Selectivity
 from llava_perspective.analysis.stimuli import GROUPS, Stimuli
 from llava_perspective.analysis.tuning import Response
-
-Models = Mapping[str, Findings]
 
 COLOURS = ("#6b7688", "#2563eb", "#f59e0b", "#10a581", "#d16ba5", "#8b5cf6", "#d9541e")
 INK, BAND, PALE = "#1a202c", "#e6e9ee", 0.35

@@ -20,6 +20,9 @@ class Findings:
     probes: dict[str, dict[str, Probe]]  # by layer and label, from the image to the answer
 
 
+Models = Mapping[str, Findings]  # by each model's name
+
+
 def findings_of(
     activations: Mapping[str, NDArray[np.float32]],
     stimuli: Stimuli,

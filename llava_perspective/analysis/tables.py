@@ -1,16 +1,15 @@
 """The findings as CSV files, and the counts as text for a terminal."""
 
 import csv
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-from llava_perspective.analysis.findings import Findings
+from llava_perspective.analysis.findings import Models
 from llava_perspective.analysis.selectivity import Selectivity
 from llava_perspective.analysis.stimuli import GROUPS
 
-Models = Mapping[str, Findings]
 Row = dict[str, Any]
 
 

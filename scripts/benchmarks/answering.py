@@ -12,6 +12,7 @@ import torch
 from benchmarks.timing import Figures, in_subprocess, measured, side_by_side
 from benchmarks.workloads import (
     SCALE,
+    command_line,
     import_libraries,
     llava_shape,
     scene_items,
@@ -71,7 +72,7 @@ def _teach(folder: Path, items: Path) -> None:
         "lora_alpha": 32,
         "gradient_checkpointing": torch.cuda.is_available(),
     }
-    finetune([text for name, value in flags.items() for text in (f"--{name}", str(value))])
+    finetune(command_line(flags))
 
 
 def _ours(folder: Path) -> Figures:
@@ -91,5 +92,5 @@ def _peer(folder: Path) -> Figures:
         "temperature": 0,
     }
     with measured() as figures:
-        run_module("llava.eval.model_vqa", [f"--{name}={value}" for name, value in flags.items()])
+        run_module("llava.eval.model_vqa", command_line(flags))
     return figures

@@ -14,18 +14,18 @@ from pathlib import Path
 
 from benchmarks.timing import in_subprocess, measured, side_by_side
 
+from llava_perspective.data.coco_writer import KEYPOINT_NAMES
+
 IMAGES, ANNOTATIONS = 118_000, 860_000
 # Shares as in train2017: of images with one person and with several, and of boxes that are people.
 ONE_PERSON, SEVERAL_PEOPLE, PEOPLE = 0.21, 0.33, 0.305
 SPLIT = "train2017"
-SIDED = ("eye", "ear", "shoulder", "elbow", "wrist", "hip", "knee", "ankle")
-JOINTS = ["nose", *(f"{side}_{part}" for part in SIDED for side in ("left", "right"))]
 
 
-def run(repeats: int = 3, scale: float = 1.0) -> dict[str, object]:
+def run(repeats: int = 3) -> dict[str, object]:
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
-        in_subprocess(generate, folder, scale)
+        in_subprocess(generate, folder)
         megabytes = sum(path.stat().st_size for path in folder.glob("*/*.json")) / 1e6
         result = side_by_side(partial(_ours, folder), partial(_peer, folder), repeats)
     return {"peer": "pycocotools", "files_mb": round(megabytes), **result}
@@ -52,16 +52,16 @@ def _peer(folder: Path) -> dict[str, float]:
     return figures | {"annotations": len(loaded[0].anns)}
 
 
-def generate(folder: Path, scale: float) -> None:
+def generate(folder: Path) -> None:
     """Both annotation files, with COCO's fields, in no order. Masks and poses come from pools."""
     rng = random.Random(0)
-    ids = rng.sample(range(1, 582_000), round(IMAGES * scale))
+    ids = rng.sample(range(1, 582_000), IMAGES)
     alone, together = round(len(ids) * ONE_PERSON), round(len(ids) * SEVERAL_PEOPLE)
-    groups, total = ids[alone : alone + together], round(ANNOTATIONS * scale)
+    groups = ids[alone : alone + together]
     people = ids[:alone] + groups * 2
-    people += rng.choices(groups, k=round(total * PEOPLE) - len(people))
+    people += rng.choices(groups, k=round(ANNOTATIONS * PEOPLE) - len(people))
     owners = [(image, 1) for image in people]
-    owners += [(rng.choice(ids), rng.randint(2, 80)) for _ in range(total - len(people))]
+    owners += [(rng.choice(ids), rng.randint(2, 80)) for _ in range(ANNOTATIONS - len(people))]
     rng.shuffle(owners)
     masks = [[_mask(rng, points) for _ in range(1000)] for points in (21, 36)]
     poses = [_pose(rng) for _ in range(1000)]
@@ -82,7 +82,7 @@ def generate(folder: Path, scale: float) -> None:
                 )
 
     images = json.dumps([_image(image) for image in ids])
-    person = {"id": 1, "name": "person", "supercategory": "person", "keypoints": JOINTS}
+    person = {"id": 1, "name": "person", "supercategory": "person", "keypoints": KEYPOINT_NAMES}
     others = [{"id": n, "name": f"thing {n}", "supercategory": "indoor"} for n in range(2, 81)]
     (folder / "annotations").mkdir()
     for kind, categories in (("instances", [person, *others]), ("person_keypoints", [person])):
@@ -115,7 +115,7 @@ def _pose(rng: random.Random) -> str:
     """A person at a random turn. One in five has no keypoints, and the rest lack a few."""
     centre, half_span, labelled = rng.randint(80, 560), rng.randint(-50, 50), rng.random() > 0.2
     values = []
-    for index, joint in enumerate(JOINTS):
+    for index, joint in enumerate(KEYPOINT_NAMES):
         x, y = centre + half_span * (1 if index % 2 else -1), 40 + 40 * ((index + 1) // 2)
         shown = labelled and ("shoulder" in joint or "hip" in joint or rng.random() > 0.3)
         values += [x, y, 2] if shown else [0, 0, 0]

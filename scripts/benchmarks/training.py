@@ -9,6 +9,7 @@ import json
 import statistics
 import sys
 import tempfile
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 from unittest import mock
@@ -17,6 +18,7 @@ import torch
 from benchmarks.timing import Figures, in_subprocess, measured, side_by_side
 from benchmarks.workloads import (
     SCALE,
+    command_line,
     import_libraries,
     llava_shape,
     scene_items,
@@ -26,7 +28,7 @@ from benchmarks.workloads import (
 )
 
 from llava_perspective.curriculum import draw, steps_per_epoch
-from llava_perspective.formats.dataset import PAPER_SCHEDULE, Item, read_items
+from llava_perspective.formats.dataset import PAPER_SCHEDULE, Item, Turn, read_items
 from llava_perspective.hardware import eager_attention_is_faster, fastest_dtype, pick_device
 from llava_perspective.modeling.launch import hardware_arguments
 from llava_perspective.workflows.train_config import DEFAULT_MODEL, TrainConfig
@@ -35,6 +37,8 @@ RATE, SEED = 1e-4, 0
 ON_GPU = torch.cuda.is_available()
 DTYPE = fastest_dtype(pick_device())
 ATTENTION = "eager" if eager_attention_is_faster(pick_device(), DTYPE) else "sdpa"
+
+Workload = Callable[[Path], list[Item]]  # it writes its images to the folder
 
 
 def several_questions(repeats: int = 2) -> dict[str, Any]:
@@ -56,7 +60,7 @@ def llava_paper_mix(repeats: int = 2) -> dict[str, Any]:
     return _compare(_as_in_paper(20 * SCALE), epochs=1, batch=2, repeats=repeats, llava=True)
 
 
-def _several(images: int, questions: int) -> Any:
+def _several(images: int, questions: int) -> Workload:
     def make(folder: Path) -> list[Item]:
         scenes = scene_items(folder, images)
         # A sixth question is a chain of thought asked in other words.
@@ -74,11 +78,11 @@ def _reworded(items: list[Item]) -> Item:
     return Item(
         id=f"{chain.id}-again",
         image=chain.image,
-        conversations=(type(question)("human", words), answer),
+        conversations=(Turn("human", words), answer),
     )
 
 
-def _as_in_paper(images: int) -> Any:
+def _as_in_paper(images: int) -> Workload:
     """An atomic item for each image, and small pools of reasoning items that repeat.
 
     Among the paper's 18,000 images the two seldom meet in a step, so here they never share one.
@@ -93,7 +97,9 @@ def _as_in_paper(images: int) -> Any:
     return make
 
 
-def _compare(make: Any, *, epochs: int, batch: int, repeats: int, llava: bool) -> dict[str, Any]:
+def _compare(
+    make: Workload, *, epochs: int, batch: int, repeats: int, llava: bool
+) -> dict[str, Any]:
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         items = make(folder)
@@ -231,7 +237,7 @@ def _llava_flags(model: Path, data: Path, epochs: int, batch: int, out: str) -> 
         "seed": SEED,
         **hardware_arguments(DTYPE),
     }
-    return [text for name, value in flags.items() for text in (f"--{name}", str(value))]
+    return command_line(flags)
 
 
 def _our_launcher(model: Path, data: Path, epochs: int, batch: int) -> Figures:

@@ -5,7 +5,7 @@ sides train exactly the adapter and the projector.
 """
 
 import importlib
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 import torch
@@ -33,6 +33,10 @@ def import_libraries() -> None:
     ):
         importlib.import_module(name)
     import_upstream("llava.train.train")
+
+
+def command_line(flags: Mapping[str, object]) -> list[str]:
+    return [text for name, value in flags.items() for text in (f"--{name}", str(value))]
 
 
 def scene_items(folder: Path, count: int, size: int = 512) -> list[list[Item]]:
