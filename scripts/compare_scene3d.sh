@@ -7,6 +7,9 @@ set -euo pipefail
 # Twelve runs need a smaller task than train_scene3d.sh's.
 : "${CONFIG:=$(dirname "$0")/scene3d/comparison.yaml}"
 : "${PRESET:=varied}"
+: "${GROUND_EPOCHS:=1}"
+: "${GROUND_SIZE:=${IMAGE_SIZE:-384}}"
+: "${LANGUAGE_LAYERS=6}"
 : "${TESTS=varied}"
 source "$(dirname "$0")/scene3d/stages.sh"
 

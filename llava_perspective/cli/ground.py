@@ -20,6 +20,7 @@ def ground(
     layers: int | None = None,
     language_layers: int | None = None,
     image_size: int | None = None,
+    patches: int | None = None,
     epochs: float | None = None,
     batch_size: int | None = None,
     learning_rate: float | None = None,
@@ -51,6 +52,8 @@ def ground(
         How many of the language model's layers to keep: all unless given. Few train far faster.
     image_size
         The side of the image in pixels: 384 unless given.
+    patches
+        How many of an image's patches a step runs: a quarter unless given.
     epochs
         Passes over the images: 2 unless given.
     batch_size
@@ -72,6 +75,7 @@ def ground(
         layers=layers,
         language_layers=language_layers,
         image_size=image_size,
+        patches=patches,
         epochs=epochs,
         batch_size=batch_size,
         learning_rate=learning_rate,

@@ -57,6 +57,10 @@ def render_scenes(
         raise UserError(f"--size is {size}. Choose from {MIN_SIZE} to {MAX_SIZE} pixels.")
 
     with output_folder(out, overwrite) as folder:
+        if isinstance(settings, Style) and settings.lifelike:
+            from llava_perspective.data.rendering.bodies import anatomy
+
+            anatomy()  # its first use fills a cache, which each worker would otherwise do
         (folder / SPLIT).mkdir()
         workers = joblib.Parallel(min(joblib.cpu_count(), 1 + count // SCENES_PER_WORKER))
         home = folder.resolve() / SPLIT

@@ -14,10 +14,12 @@ out=$1
 : "${MODEL:=HuggingFaceTB/SmolVLM-256M-Instruct}"
 : "${CONFIG:=$(dirname "${BASH_SOURCE[0]}")/smolvlm.yaml}"
 : "${PRESET:=lifelike}"
-: "${LANGUAGE_LAYERS=6}"
+: "${LANGUAGE_LAYERS=10}"
+: "${GROUND_EPOCHS:=2}"
+: "${GROUND_SIZE:=${IMAGE_SIZE:-512}}"
 : "${TEST_SCENES:=480}"
 : "${PYTHON:=python}"
-: "${TESTS=varied held_out}"
+: "${TESTS=lifelike varied held_out}"
 
 llava_perspective() {
     "$PYTHON" -m llava_perspective "$@"
@@ -47,9 +49,9 @@ prepare() {
         base=$out/grounded
         render ground "$PRESET" 2 "$GROUND_SCENES"
         llava_perspective ground --model "$MODEL" --coco "$out/scenes/ground" --split train \
-            --epochs 1 ${GROUND_LAYERS:+--layers "$GROUND_LAYERS"} \
-            ${LANGUAGE_LAYERS:+--language-layers "$LANGUAGE_LAYERS"} \
-            ${IMAGE_SIZE:+--image-size "$IMAGE_SIZE"} --out "$base" >&2
+            --epochs "$GROUND_EPOCHS" --image-size "$GROUND_SIZE" --patches 144 \
+            ${GROUND_LAYERS:+--layers "$GROUND_LAYERS"} \
+            ${LANGUAGE_LAYERS:+--language-layers "$LANGUAGE_LAYERS"} --out "$base" >&2
     fi
 }
 

@@ -1,5 +1,6 @@
 """The loop that grounds a tower. A step is a function of its number, so a run resumes exactly."""
 
+import math
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -21,7 +22,6 @@ from llava_perspective.scene import Scene, mirror
 
 WARMUP_STEPS = 20
 DECAY_SHARE = 0.6
-# Each step runs this share of the patches: those of the boxes first, and then some of the rest.
 PATCH_SHARE = 0.25
 
 
@@ -29,6 +29,7 @@ class GroundConfig(msgspec.Struct, frozen=True, kw_only=True):
     layers: Count = 6
     language_layers: Count | None = None  # None keeps all
     image_size: Count = 384
+    patches: Count | None = None  # that a step runs of each image; None for PATCH_SHARE of them
     epochs: Positive = 2
     batch_size: Count = 12
     learning_rate: Positive = 1.5e-4
@@ -103,12 +104,15 @@ class Fitting:
             yield loss.item(), torch.cat(errors)
 
     def _choose_patches(self, truths: Sequence[Truth]) -> Tensor:
+        """Those of the boxes first, and then some of the rest."""
+        total = self.side**2
+        count = min(self.config.patches or math.ceil(PATCH_SHARE * total), total)
         rng = np.random.default_rng([self.config.seed, self.step])
-        priority = torch.from_numpy(rng.random((len(truths), self.side**2)))
+        priority = torch.from_numpy(rng.random((len(truths), total)))
         # The luckiest patches of the ground win even against large boxes.
         in_boxes = torch.stack([truth.cover.sum(0) > 0 for truth in truths])
-        priority += in_boxes * (1 - PATCH_SHARE / 4)
-        return priority.topk(int(np.ceil(PATCH_SHARE * self.side**2))).indices
+        priority += in_boxes * (1 - count / total / 4)
+        return priority.topk(count).indices
 
     def save(self, path: Path) -> None:
         state = {
