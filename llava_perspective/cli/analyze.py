@@ -2,8 +2,7 @@ from pathlib import Path
 from typing import Annotated
 
 from cyclopts import Parameter, validators
-
-from llava_perspective.cli.evaluate import Positive
+from cyclopts.types import PositiveInt
 
 
 def analyze(
@@ -15,9 +14,9 @@ def analyze(
     images: Path | None = None,
     where: list[str] | None = None,
     layer: list[str] | None = None,
-    image_size: Positive | None = None,
-    permutations: Positive = 1000,
-    batch_size: Positive = 16,
+    image_size: PositiveInt | None = None,
+    permutations: PositiveInt = 1000,
+    batch_size: PositiveInt = 16,
     seed: Annotated[int, Parameter(validator=validators.Number(gte=0))] = 0,
     overwrite: bool = False,
 ) -> None:

@@ -2,18 +2,17 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING
 
 import msgspec
-from cyclopts import App, Parameter, validators
+from cyclopts import App, Parameter
+from cyclopts.types import PositiveInt
 
 from llava_perspective.prompts import Style
 from llava_perspective.warping.methods import Method
 
 if TYPE_CHECKING:
     from llava_perspective.evaluation.benchmarks import Benchmark
-
-Positive = Annotated[int, Parameter(validator=validators.Number(gt=0))]
 
 
 @Parameter(name="*", group="Benchmark")
@@ -69,9 +68,9 @@ def evaluate(
     prompt: Style = "direct",
     warp: Method | None = None,
     by: list[str] | None = None,
-    image_size: Positive | None = None,
-    max_new_tokens: Positive | None = None,
-    batch_size: Positive = 16,
+    image_size: PositiveInt | None = None,
+    max_new_tokens: PositiveInt | None = None,
+    batch_size: PositiveInt = 16,
     json: bool = False,
     overwrite: bool = False,
 ) -> None:

@@ -11,7 +11,7 @@ ROBOFLOW_FILE = "_annotations.coco.json"
 
 @dataclass(frozen=True)
 class Layout:
-    """At least one annotation file is there. Roboflow's single file counts as `instances`."""
+    """Plain photographs have neither file. Roboflow's single file counts as `instances`."""
 
     instances: Path | None
     keypoints: Path | None

@@ -164,7 +164,7 @@ def compare(first: Sequence[Verdict], second: Sequence[Verdict]) -> Comparison:
     if not shared:
         raise UserError("The two runs share no question. Compare runs of one benchmark.")
     for one, other in shared:
-        if _identity(one) != _identity(other):
+        if one.question != other.question:
             raise UserError(
                 f"Question {one.row.key} is not the same question in the two runs. "
                 "Compare runs of one benchmark."
@@ -180,9 +180,3 @@ def compare(first: Sequence[Verdict], second: Sequence[Verdict]) -> Comparison:
         seen_in_training=sum(one.seen or other.seen for one, other in shared),
         not_shared=len(first) + len(second) - 2 * len(shared),
     )
-
-
-def _identity(verdict: Verdict) -> tuple[object, ...]:
-    row = verdict.row
-    file_name = row.image.replace("\\", "/").rpartition("/")[2]
-    return file_name, row.reference, row.object, row.answer, len(verdict.rotations)

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
+from pathlib import PureWindowsPath
 
 from llava_perspective.errors import UserError, unknown
 from llava_perspective.evaluation.reading import read_choice
@@ -30,6 +31,13 @@ class Verdict:
     @property
     def correct(self) -> bool:
         return self.choice == self.row.answer and all(other.correct for other in self.rotations)
+
+    @property
+    def question(self) -> tuple[object, ...]:
+        """What two runs must agree on to have been asked the same. The wording may differ."""
+        row = self.row
+        picture = PureWindowsPath(row.image).name  # which takes either slash
+        return row.key, picture, row.reference, row.object, row.answer, len(self.rotations)
 
     @property
     def answered(self) -> bool:

@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
 from llava_perspective.evaluation.runs import Run
-from llava_perspective.evaluation.verdicts import Verdict
 from llava_perspective.prompts import Style
 
 PROMPT_NAMES: dict[Style | None, str] = {"direct": "Direct", "cot": "CoT", None: ""}
@@ -50,7 +49,7 @@ def line_up(runs: Sequence[Run], names: Sequence[str] = (), where: Sequence[str]
     models = names or _model_names(runs)
     asked_alike: dict[Hashable, list[tuple[Column, Run]]] = defaultdict(list)
     for model, run in zip(models, runs, strict=True):
-        questions = frozenset(map(_question, run.verdicts))
+        questions = frozenset(verdict.question for verdict in run.verdicts)
         asked_alike[questions].append((Column(model, run.info.prompt), run))
     groups = list(asked_alike.values())
     titles = _numbered([_benchmark_name([run for _, run in group], where) for group in groups])
@@ -64,12 +63,6 @@ def line_up(runs: Sequence[Run], names: Sequence[str] = (), where: Sequence[str]
         for title, table in zip(titles, tables, strict=True)
     ]
     return Lineup(columns, benchmarks)
-
-
-def _question(verdict: Verdict) -> Hashable:
-    row = verdict.row
-    picture = PurePosixPath(row.image).name
-    return row.key, picture, row.reference, row.object, row.answer, len(verdict.rotations)
 
 
 def _model_names(runs: Sequence[Run]) -> list[str]:

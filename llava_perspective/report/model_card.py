@@ -50,7 +50,7 @@ def model_card(info: CheckpointInfo) -> str:
     sight = ""
     if info.grounded:
         names = ", ".join(info.grounded).replace("`", "'").replace("\n", " ")
-        sight = f"Its vision tower was retrained, and sees only these things: `{names}`.\n\n"
+        sight = f"It is a specialist, and sees only these things: `{names}`.\n\n"
     header = "\n".join(f"{key}: {json.dumps(value)}" for key, value in front.items())
     shown = (name if on_hub else PurePath(name).name).replace("`", "'")
     return f"""\

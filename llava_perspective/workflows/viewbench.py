@@ -18,7 +18,7 @@ from llava_perspective.data.rendering.sampling import sample_shot
 from llava_perspective.data.rendering.walks import walk, write_sequence
 from llava_perspective.errors import UserError
 from llava_perspective.evaluation.runs import load_run
-from llava_perspective.files import output_folder, require_vacant, write_json
+from llava_perspective.files import digest, output_folder, require_vacant, write_json
 from llava_perspective.formats.questions import (
     GOLD_FILE,
     SIDES,
@@ -117,9 +117,11 @@ def _distinct_names(sequences: Sequence[Path]) -> dict[Path, str]:
 
 
 def _write_item(folder: Path, number: int, item: Item) -> GoldRow:
+    # Runs are paired by their images' names, which must therefore differ from another build's.
+    name = digest([item.source.name, item.target.name, item.marks.source.tolist(), item.text])
     images = {}
     for view in ("source", "target"):
-        images[view] = f"images/{number:06}-{view}.jpg"
+        images[view] = f"images/{number:06}-{name[:8]}-{view}.jpg"
         picture = load_image(getattr(item, view).image)
         picture = marked(picture, item.task, getattr(item.marks, view).tolist())
         picture.save(folder / images[view], quality=95, subsampling=0)

@@ -212,3 +212,15 @@ def test_estimated_depth_and_poses_come_from_files_named_for_the_frames(cli, ben
     for row in read_gold(out):
         assert (motion_of(row, bench)().surface.depth == 7).all()
         assert (oracle_answer(row, bench) == row.answer) == (row.get("order") == "holds")
+
+
+def test_two_builds_are_never_taken_for_one_benchmark(cli, bench, sequence, tmp_path):
+    build([sequence], tmp_path / "other", per_bin=8, frames=99, seed=1)
+    for name, folder in (("a", bench), ("b", tmp_path / "other")):
+        answers = (
+            Answer(question_id=row.question_id, text="left")
+            for row in read_gold(folder / "gold.jsonl")
+        )
+        write_jsonl(tmp_path / name / "answers.jsonl", answers)
+        shutil.copy(folder / "gold.jsonl", tmp_path / name)
+    assert "not the same question" in cli("compare", tmp_path / "a", tmp_path / "b", code=2).err
