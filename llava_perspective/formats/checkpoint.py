@@ -13,6 +13,8 @@ from llava_perspective.formats.dataset import Preset, require_version
 
 FORMAT_VERSION = 1
 INFO_FILE = "perspective.json"
+# Set in a grounded model's `config.json`, which is all that is read of a model on the hub.
+GROUNDED_KEY = "perspective_grounded"
 
 Fit = Literal["pad", "squash", "tile", "scale"]
 Precision = Literal["auto", "float32", "bfloat16", "float16"]

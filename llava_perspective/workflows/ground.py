@@ -15,7 +15,7 @@ from llava_perspective.data.coco import read_coco
 from llava_perspective.data.inspection import Inspector, by_reason
 from llava_perspective.errors import UserError
 from llava_perspective.files import digest, output_folder
-from llava_perspective.formats.checkpoint import CheckpointInfo
+from llava_perspective.formats.checkpoint import GROUNDED_KEY, CheckpointInfo
 from llava_perspective.hardware import fastest_dtype, pick_device
 from llava_perspective.hosts.loading import describe_base, load_base, read_config, stored_dtype
 from llava_perspective.hosts.shallow import ShallowTower, cut_decoder, require_groundable
@@ -84,6 +84,7 @@ def ground(
         fitting.load(snapshot / STATE_FILE)
     _fit(fitting, out, info)
     tower.install(*_in_words(host, names))
+    setattr(host.model.config, GROUNDED_KEY, True)
     if config.language_layers:
         cut_decoder(host, config.language_layers)
     with output_folder(out, overwrite=True) as scratch:

@@ -57,10 +57,7 @@ def render_scenes(
         raise UserError(f"--size is {size}. Choose from {MIN_SIZE} to {MAX_SIZE} pixels.")
 
     with output_folder(out, overwrite) as folder:
-        if isinstance(settings, Style) and settings.lifelike:
-            from llava_perspective.data.rendering.bodies import anatomy
-
-            anatomy()  # its first use fills a cache, which each worker would otherwise do
+        _load_bodies(settings)  # the first use fills a cache, which each worker would otherwise do
         (folder / SPLIT).mkdir()
         workers = joblib.Parallel(min(joblib.cpu_count(), 1 + count // SCENES_PER_WORKER))
         home = folder.resolve() / SPLIT
@@ -84,10 +81,18 @@ def render_scenes(
         write_gold(folder / GOLD_FILE, gold)
 
 
+def _load_bodies(settings: Preset | Style) -> None:
+    if isinstance(settings, Style) and settings.lifelike:
+        from llava_perspective.data.rendering.bodies import anatomy
+
+        anatomy()
+
+
 def _render(
     settings: Preset | Style, seed: int, index: int, path: Path
 ) -> tuple[Record, list[Record], GoldRow]:
     """Save a scene's picture. Return its COCO record, its annotations and its question."""
+    _load_bodies(settings)  # joblib restarts a worker whose memory grows after its first scene
     shot, frame = _draw(settings, seed, index)
     frame.image.save(path, quality=95, subsampling=0)
     width, height = frame.image.size

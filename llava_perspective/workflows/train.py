@@ -9,7 +9,7 @@ from peft import LoraConfig, get_peft_model
 from transformers import TrainingArguments, set_seed
 
 from llava_perspective.errors import UserError
-from llava_perspective.formats.checkpoint import read_info
+from llava_perspective.formats.checkpoint import GROUNDED_KEY, INFO_FILE, read_info
 from llava_perspective.formats.dataset import ITEMS_FILE
 from llava_perspective.hardware import pick_device, pick_dtype
 from llava_perspective.hosts.loading import (
@@ -65,6 +65,8 @@ def make_trainer(
     grounded = earlier.grounded if (earlier := read_info(model)) else []
     if earlier and grounded:
         require_size(model, earlier, config.image_size)
+    elif described.get(GROUNDED_KEY):
+        raise UserError(f"{model} is grounded. Give it as a local folder, with its {INFO_FILE}.")
     dtype = pick_dtype(config.precision, device, stored_dtype(described))
     # ZeRO-3 shards a model as it loads, provided that the arguments exist by then.
     args = _arguments(config, out, dtype)

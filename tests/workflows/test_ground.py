@@ -160,6 +160,11 @@ def test_a_grounded_model_is_never_taken_for_the_published_one(ground, tiny, tin
         load_host(tmp_path / "plain", base=str(base))
     with pytest.raises(UserError, match="trained at 64 pixels"):
         fit("smolvlm", base, tiny_data, tmp_path / "small", image_size=32)
+    bare = shutil.copytree(base, tmp_path / "bare")
+    for name in ("perspective.json", "training.json"):
+        (bare / name).unlink()
+    with pytest.raises(UserError, match="Give it as a local folder"):
+        fit("smolvlm", bare, tiny_data, tmp_path / "blind")
     with mock.patch.object(Fitting, "batch", side_effect=KeyboardInterrupt):
         ground(base, "--overwrite", code=130)
     with pytest.raises(UserError, match="not finished"):
