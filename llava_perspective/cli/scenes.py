@@ -16,7 +16,7 @@ def scenes(
     ----------
     count
         How many scenes. They are balanced over facing and answer in blocks of 4, or of 48 for
-        `varied` and `held_out`.
+        `varied` and `held_out`, or 512 for `lifelike`.
     out
         The folder to write: train/, annotations/ and gold.jsonl.
     seed
@@ -25,7 +25,8 @@ def scenes(
         `demo`: a cube and a sphere beside a person who faces toward or away.
         `circle`: any azimuth, with up to four objects all around.
         `varied`: people, seats, animals and vehicles in many styles, with four kinds of question.
-        `held_out`: the same, in styles that `varied` never shows.
+        `lifelike`: the same, also with true anatomy and in wider views. Needs anny.
+        `held_out`: as `varied`, in styles that neither of those shows.
     size
         The longer side in pixels. The default is 256 for `demo` and 384 for the others.
     overwrite
