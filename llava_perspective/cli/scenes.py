@@ -16,7 +16,7 @@ def scenes(
     ----------
     count
         How many scenes. They are balanced over facing and answer in blocks of 4, or of 48 for
-        `varied` and `held_out`, or 512 for `lifelike`.
+        `varied`, `lifelike` and `held_out`.
     out
         The folder to write: train/, annotations/ and gold.jsonl.
     seed
@@ -28,7 +28,8 @@ def scenes(
         `lifelike`: the same, also with true anatomy and in wider views. Needs anny.
         `held_out`: as `varied`, in styles that neither of those shows.
     size
-        The longer side in pixels. The default is 256 for `demo` and 384 for the others.
+        The longer side in pixels. The default is 256 for `demo`, 512 for `lifelike` and 384 for
+        the others.
     overwrite
         Replace the scenes that are in the folder.
     """
