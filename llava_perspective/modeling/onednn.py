@@ -1,4 +1,7 @@
-"""Linear layers by oneDNN on AMD processors, where MKL, torch's default, takes twice as long."""
+"""Linear layers by oneDNN on AMD processors with AVX-512, of which MKL makes no use there.
+
+MKL, torch's default, then takes twice as long. On the others it is faster for whole prompts.
+"""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -11,7 +14,7 @@ from torch import Tensor, nn
 @contextmanager
 def quick_linears(model: nn.Module) -> Iterator[None]:
     """For a block that takes no gradients. Only float32 layers on the CPU are affected."""
-    layers = [layer for layer in model.modules() if _is_slow(layer)] if _on_amd() else []
+    layers = [layer for layer in model.modules() if _is_slow(layer)] if _on_wide_amd() else []
     for layer in layers:
         layer.forward = partial(_linear, layer)
     try:
@@ -21,9 +24,10 @@ def quick_linears(model: nn.Module) -> Iterator[None]:
             del layer.forward
 
 
-def _on_amd() -> bool:
+def _on_wide_amd() -> bool:
     known = torch.cpu.get_capabilities() if hasattr(torch.cpu, "get_capabilities") else {}
-    return "AMD" in known.get("cpu_name", "") and torch.backends.mkldnn.is_available()
+    wide = known.get("avx512_f", False)
+    return wide and "AMD" in known.get("cpu_name", "") and torch.backends.mkldnn.is_available()
 
 
 def _is_slow(layer: nn.Module) -> bool:
