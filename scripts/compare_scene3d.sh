@@ -9,7 +9,8 @@ set -euo pipefail
 : "${PRESET:=varied}"
 : "${GROUND_EPOCHS:=1}"
 : "${GROUND_SIZE:=${IMAGE_SIZE:-384}}"
-: "${LANGUAGE_LAYERS=6}"
+: "${GROUND_PATCHES:=144}"
+: "${MLP_WIDTH=}"
 : "${TESTS=varied}"
 source "$(dirname "$0")/scene3d/stages.sh"
 

@@ -38,6 +38,7 @@ def test_the_training_script_goes_from_nothing_to_a_report(tiny, tmp_path):
     sizes = {"SCENES": 8, "GROUND_SCENES": 4, "GROUND_LAYERS": 1, "TEST_SCENES": 2, "STEPS": 2}
     sizes |= {
         "LANGUAGE_LAYERS": 1,
+        "MLP_WIDTH": 8,
         "IMAGE_SIZE": 64,
         "MAX_NEW_TOKENS": 4,
         "TESTS": "held_out",

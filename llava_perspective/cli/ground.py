@@ -18,6 +18,7 @@ def ground(
     images: Path | None = None,
     exclude: tuple[Path, ...] = (),
     layers: int | None = None,
+    mlp_width: int | None = None,
     language_layers: int | None = None,
     image_size: int | None = None,
     patches: int | None = None,
@@ -48,6 +49,8 @@ def ground(
         Leave out every image that is also in this folder, such as a benchmark's.
     layers
         How many of the tower's layers to keep: 6 unless given.
+    mlp_width
+        How many units of each of the tower's MLPs to keep: all unless given.
     language_layers
         How many of the language model's layers to keep: all unless given. Few train far faster.
     image_size
@@ -73,6 +76,7 @@ def ground(
     config = with_flags(
         GroundConfig(),
         layers=layers,
+        mlp_width=mlp_width,
         language_layers=language_layers,
         image_size=image_size,
         patches=patches,

@@ -18,12 +18,16 @@ from llava_perspective.modeling.whitening import first_layer
 CONSTANT = 10.0
 
 
-def require_groundable(config: dict[str, Any], layers: int, language_layers: int | None) -> None:
+def require_groundable(
+    config: dict[str, Any], layers: int, mlp_width: int | None, language_layers: int | None
+) -> None:
     """Judge by a model's `config.json`, before any weights are read."""
     if (family := config.get("model_type")) not in SmolVlm.model_types:
         raise UserError(f"Only SmolVLM's tower can be grounded, and this is {family}.")
     if layers > (most := config["vision_config"].get("num_hidden_layers", 12)):
         raise UserError(f"The tower has {most} layers, so {layers} cannot be kept.")
+    if (mlp_width or 0) > (most := config["vision_config"].get("intermediate_size", 3072)):
+        raise UserError(f"The tower's MLPs have {most} units, so {mlp_width} cannot be kept.")
     if (language_layers or 0) > (most := config["text_config"].get("num_hidden_layers", 32)):
         raise UserError(
             f"The language model has {most} layers, so {language_layers} cannot be kept."

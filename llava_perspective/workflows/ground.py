@@ -18,6 +18,7 @@ from llava_perspective.files import digest, output_folder
 from llava_perspective.formats.checkpoint import GROUNDED_KEY, CheckpointInfo
 from llava_perspective.hardware import fastest_dtype, pick_device
 from llava_perspective.hosts.loading import describe_base, load_base, read_config, stored_dtype
+from llava_perspective.hosts.narrowing import narrow_mlps
 from llava_perspective.hosts.shallow import ShallowTower, cut_decoder, require_groundable
 from llava_perspective.modeling import runs
 from llava_perspective.modeling.grounding.fitting import Fitting, GroundConfig
@@ -52,7 +53,7 @@ def ground(
     if int(os.environ.get("WORLD_SIZE", 1)) > 1:
         raise UserError("Grounding runs on one device. Start it without a launcher.")
     described = read_config(model)
-    require_groundable(described, config.layers, config.language_layers)
+    require_groundable(described, config.layers, config.mlp_width, config.language_layers)
     scenes, folder, fingerprints = _sound_scenes(coco, split, images, exclude)
     names = sorted({thing.name for scene in scenes for thing in scene.instances})
     host = load_base(model, torch.float32, device, size=config.image_size)
@@ -78,7 +79,10 @@ def ground(
         fingerprints=fingerprints,
     )
 
-    tower.standardise(fitting.batch(0)[0])
+    sample = fitting.batch(0)[0]
+    if config.mlp_width:
+        narrow_mlps(host, sample, config.mlp_width)
+    tower.standardise(sample)
     for snapshot in runs.complete_snapshots(out)[-1:]:
         logger.info("Resuming from %s.", snapshot)
         fitting.load(snapshot / STATE_FILE)

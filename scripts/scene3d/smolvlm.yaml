@@ -1,5 +1,5 @@
 # SmolVLM-256M on two cores. What is not named here is chosen for a small model.
-max_steps: 1200
+max_steps: 1500
 batch_size: 16
 soft_targets: 6
 lora_rank: 32

@@ -14,9 +14,11 @@ out=$1
 : "${MODEL:=HuggingFaceTB/SmolVLM-256M-Instruct}"
 : "${CONFIG:=$(dirname "${BASH_SOURCE[0]}")/smolvlm.yaml}"
 : "${PRESET:=lifelike}"
-: "${LANGUAGE_LAYERS=10}"
+: "${LANGUAGE_LAYERS=6}"
+: "${MLP_WIDTH=1536}"
+: "${GROUND_PATCHES:=112}"
 : "${GROUND_EPOCHS:=2}"
-: "${GROUND_SIZE:=${IMAGE_SIZE:-512}}"
+: "${GROUND_SIZE:=${IMAGE_SIZE:-448}}"
 : "${TEST_SCENES:=480}"
 : "${PYTHON:=python}"
 : "${TESTS=lifelike varied held_out}"
@@ -49,8 +51,8 @@ prepare() {
         base=$out/grounded
         render ground "$PRESET" 2 "$GROUND_SCENES"
         llava_perspective ground --model "$MODEL" --coco "$out/scenes/ground" --split train \
-            --epochs "$GROUND_EPOCHS" --image-size "$GROUND_SIZE" --patches 144 \
-            ${GROUND_LAYERS:+--layers "$GROUND_LAYERS"} \
+            --epochs "$GROUND_EPOCHS" --image-size "$GROUND_SIZE" --patches "$GROUND_PATCHES" \
+            ${GROUND_LAYERS:+--layers "$GROUND_LAYERS"} ${MLP_WIDTH:+--mlp-width "$MLP_WIDTH"} \
             ${LANGUAGE_LAYERS:+--language-layers "$LANGUAGE_LAYERS"} --out "$base" >&2
     fi
 }

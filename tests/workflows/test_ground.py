@@ -1,5 +1,6 @@
 import math
 import shutil
+from functools import partial
 from unittest import mock
 
 import pytest
@@ -9,6 +10,7 @@ from safetensors.torch import load_file
 from llava_perspective.errors import UserError
 from llava_perspective.formats.checkpoint import read_info
 from llava_perspective.hosts import load_host
+from llava_perspective.hosts.narrowing import narrow_mlps
 from llava_perspective.hosts.shallow import ShallowTower
 from llava_perspective.images import load_image
 from llava_perspective.modeling.grounding import votes
@@ -89,7 +91,26 @@ def test_the_stock_model_sums_each_tokens_votes(tiny, scenes):
     assert torch.allclose(tokens, summed.view(16, 3) @ directions + background, atol=1e-3)
 
 
+def test_narrowing_loses_nothing_that_the_kept_units_can_say(tiny):
+    host = load_host(tiny("smolvlm"), precision="float32")
+    torch.manual_seed(0)
+    half = host.tower.config.intermediate_size // 2
+    mlp, outputs = host.tower.encoder.layers[0].mlp, []
+    mlp.register_forward_hook(lambda _, inputs, output: outputs.append(output))
+    with torch.no_grad():
+        # Each even unit has a quiet twin, which gives a fifth of the output.
+        mlp.fc1.weight[1::2] = mlp.fc1.weight[::2].normal_(std=0.3)
+        mlp.fc2.weight[:, 1::2] = mlp.fc2.weight[:, ::2].normal_() / 4
+        sample, unseen = torch.randn(2, 8, 3, 64, 64)
+        host.tower(unseen)
+        narrow_mlps(host, sample, half)
+        host.tower(unseen)
+    assert (outputs[-1] - outputs[0]).norm() < 0.01 * outputs[0].norm()
+    assert {layer.mlp.fc1.weight.shape[0] for layer in host.tower.encoder.layers} == {half}
+
+
 def test_a_stopped_run_resumes_to_the_same_model(ground, tmp_path, monkeypatch):
+    ground = partial(ground, mlp_width=8)
     monkeypatch.setattr("llava_perspective.workflows.ground.SAVE_SECONDS", 0)
     ground(tmp_path / "whole")
     batch = Fitting.batch
@@ -108,6 +129,7 @@ def test_a_stopped_run_resumes_to_the_same_model(ground, tmp_path, monkeypatch):
     assert all(torch.equal(whole[name], resumed[name]) for name in whole)
     assert not list((tmp_path / "stopped").glob("checkpoint-*"))
     assert "finished" in ground(tmp_path / "stopped").err
+    assert load_host(tmp_path / "stopped").tower.encoder.layers[0].mlp.fc1.out_features == 8
 
 
 def test_a_checkpoint_knows_its_grounded_base(ground, cli, tiny, tiny_data, tmp_path):
@@ -138,6 +160,7 @@ def test_a_checkpoint_knows_its_grounded_base(ground, cli, tiny, tiny_data, tmp_
 def test_what_cannot_be_grounded_is_refused(ground, tiny, scenes, tmp_path):
     out = tmp_path / "out"
     assert "has 2 layers" in ground(out, layers=3, code=2).err
+    assert "9999 cannot be kept" in ground(out, mlp_width=9999, code=2).err
     assert "out of range" in ground(out, epochs=0, code=2).err
     assert "Only SmolVLM" in ground(out, model=tiny("llava"), code=2).err
     assert "6 image excluded" in ground(out, exclude=scenes / "train", code=2).err

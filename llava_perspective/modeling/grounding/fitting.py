@@ -27,6 +27,7 @@ PATCH_SHARE = 0.25
 
 class GroundConfig(msgspec.Struct, frozen=True, kw_only=True):
     layers: Count = 6
+    mlp_width: Count | None = None  # None keeps all units
     language_layers: Count | None = None  # None keeps all
     image_size: Count = 384
     patches: Count | None = None  # that a step runs of each image; None for PATCH_SHARE of them
