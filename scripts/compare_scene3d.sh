@@ -8,7 +8,7 @@ set -euo pipefail
 : "${CONFIG:=$(dirname "$0")/scene3d/comparison.yaml}"
 : "${PRESET:=varied}"
 : "${GROUND_EPOCHS:=1}"
-: "${GROUND_SIZE:=${IMAGE_SIZE:-384}}"
+smolvlm_size=384
 : "${GROUND_PATCHES:=144}"
 : "${MLP_WIDTH=}"
 : "${TESTS=varied}"

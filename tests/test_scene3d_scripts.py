@@ -1,3 +1,4 @@
+import re
 import runpy
 
 import pytest
@@ -33,24 +34,33 @@ def test_each_run_is_paired_with_the_first_recipes_of_its_seed(tmp_path, capsys)
     assert "| text | cot | mean | **60.0%**, seeds from 40.0% to 80.0% |" in table
 
 
+@pytest.fixture
+def script(tiny, tmp_path):
+    def call(name, **changes):
+        settings = {"MODEL": tiny("smolvlm"), "SCENES": 8, "TEST_SCENES": 2, "STEPS": 2}
+        settings |= {"GROUND_SCENES": 4, "GROUND_LAYERS": 1, "LANGUAGE_LAYERS": 1, "MLP_WIDTH": 8}
+        settings |= {"IMAGE_SIZE": 64, "MAX_NEW_TOKENS": 4, "TESTS": "held_out", "PROMPTS": "cot"}
+        variables = {key: str(value) for key, value in (settings | changes).items()}
+        return run("bash", FOLDER.parent / name, tmp_path / "my run", **variables)
+
+    return call
+
+
 @pytest.mark.xdist_group("bodies")
-def test_the_training_script_goes_from_nothing_to_a_report(tiny, tmp_path):
-    sizes = {"SCENES": 8, "GROUND_SCENES": 4, "GROUND_LAYERS": 1, "TEST_SCENES": 2, "STEPS": 2}
-    sizes |= {
-        "LANGUAGE_LAYERS": 1,
-        "MLP_WIDTH": 8,
-        "IMAGE_SIZE": 64,
-        "MAX_NEW_TOKENS": 4,
-        "TESTS": "held_out",
-        "PROMPTS": "cot",
-    }
-    settings = {name: str(value) for name, value in (sizes | {"MODEL": tiny("smolvlm")}).items()}
-    run("bash", FOLDER.parent / "train_scene3d.sh", tmp_path / "my run", **settings)
+def test_the_training_script_goes_from_nothing_to_a_report(script, tmp_path):
+    script("train_scene3d.sh")
     info = read_info(tmp_path / "my run" / "checkpoint")
-    assert (info.scheme, info.run["soft_targets"], len(info.fingerprints) > 4) == (
-        "scene3d",
-        6,
-        True,
-    )
+    assert (info.scheme, info.run["soft_targets"]) == ("scene3d", 6)
+    assert len(info.fingerprints) > 4
     assert info.grounded
     assert (tmp_path / "my run" / "report.html").is_file()
+    with pytest.raises(AssertionError, match="other scenes than 8 of varied"):
+        script("train_scene3d.sh", PRESET="varied")
+
+
+def test_the_comparison_trains_tokens_and_text_alike_and_pairs_them(script, tmp_path):
+    recipes = ("scene3d", "scene3d_text")
+    printed = script("compare_scene3d.sh", RECIPES=" ".join(recipes), SEEDS=1, GROUND_SCENES=0)
+    tokens, text = (read_info(tmp_path / "my run/checkpoints" / f"{r}-1").run for r in recipes)
+    assert {key for key in tokens if tokens[key] != text[key]} == {"data", "trained_parameters"}
+    assert re.search(r"\| scene3d_text \| cot \| 1 \|.*\| scene3d, cot \| \+\d/-\d", printed.stdout)

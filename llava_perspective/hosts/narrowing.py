@@ -11,6 +11,7 @@ from torch import Tensor, nn
 
 from llava_perspective.modeling.host import Host
 
+PATCHES_PER_UNIT = 6  # that the fit needs
 RIDGE = 1e-3
 
 

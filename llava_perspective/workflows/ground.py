@@ -18,7 +18,7 @@ from llava_perspective.files import digest, output_folder
 from llava_perspective.formats.checkpoint import GROUNDED_KEY, CheckpointInfo
 from llava_perspective.hardware import fastest_dtype, pick_device
 from llava_perspective.hosts.loading import describe_base, load_base, read_config, stored_dtype
-from llava_perspective.hosts.narrowing import narrow_mlps
+from llava_perspective.hosts.narrowing import PATCHES_PER_UNIT, narrow_mlps
 from llava_perspective.hosts.shallow import ShallowTower, cut_decoder, require_groundable
 from llava_perspective.modeling import runs
 from llava_perspective.modeling.grounding.fitting import Fitting, GroundConfig
@@ -79,10 +79,9 @@ def ground(
         fingerprints=fingerprints,
     )
 
-    sample = fitting.batch(0)[0]
-    if config.mlp_width:
-        narrow_mlps(host, sample, config.mlp_width)
-    tower.standardise(sample)
+    if width := config.mlp_width:
+        narrow_mlps(host, fitting.first_images(PATCHES_PER_UNIT * width), width)
+    tower.standardise(fitting.batch(0)[0])
     for snapshot in runs.complete_snapshots(out)[-1:]:
         logger.info("Resuming from %s.", snapshot)
         fitting.load(snapshot / STATE_FILE)

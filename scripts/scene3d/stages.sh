@@ -8,8 +8,12 @@ fi
 out=$1
 
 : "${SCENES:=1920}"
-# Only SmolVLM can be grounded, so another MODEL is taken as it is unless GROUND_SCENES is given.
-[[ ${MODEL:-} ]] && : "${GROUND_SCENES:=0}"
+if [[ ${MODEL:-} ]]; then
+    # Only SmolVLM can be grounded, so another MODEL is taken as it is unless GROUND_SCENES is given.
+    : "${GROUND_SCENES:=0}"
+else
+    : "${IMAGE_SIZE:=${smolvlm_size:-448}}"
+fi
 : "${GROUND_SCENES:=$((SCENES * 15 / 2))}"
 : "${MODEL:=HuggingFaceTB/SmolVLM-256M-Instruct}"
 : "${CONFIG:=$(dirname "${BASH_SOURCE[0]}")/smolvlm.yaml}"
@@ -18,7 +22,6 @@ out=$1
 : "${MLP_WIDTH=1536}"
 : "${GROUND_PATCHES:=112}"
 : "${GROUND_EPOCHS:=2}"
-: "${GROUND_SIZE:=${IMAGE_SIZE:-448}}"
 : "${TEST_SCENES:=480}"
 : "${PYTHON:=python}"
 : "${TESTS=lifelike varied held_out}"
@@ -32,8 +35,8 @@ render() {
     local folder=$out/scenes/$1
     if [[ ! -f $folder/gold.jsonl ]]; then
         llava_perspective data scenes --out "$folder" --preset "$2" --seed "$3" --count "$4" >&2
-    elif (($(wc -l <"$folder/gold.jsonl") != $4)); then
-        echo "$folder holds another number of scenes than $4. Choose another OUT." >&2
+    elif (($(grep -c "\"$2-$3-[0-9]*\.jpg" "$folder/gold.jsonl") != $4)); then
+        echo "$folder holds other scenes than $4 of $2. Choose another OUT." >&2
         exit 2
     fi
 }
@@ -51,7 +54,8 @@ prepare() {
         base=$out/grounded
         render ground "$PRESET" 2 "$GROUND_SCENES"
         llava_perspective ground --model "$MODEL" --coco "$out/scenes/ground" --split train \
-            --epochs "$GROUND_EPOCHS" --image-size "$GROUND_SIZE" --patches "$GROUND_PATCHES" \
+            --epochs "$GROUND_EPOCHS" --patches "$GROUND_PATCHES" \
+            ${IMAGE_SIZE:+--image-size "$IMAGE_SIZE"} \
             ${GROUND_LAYERS:+--layers "$GROUND_LAYERS"} ${MLP_WIDTH:+--mlp-width "$MLP_WIDTH"} \
             ${LANGUAGE_LAYERS:+--language-layers "$LANGUAGE_LAYERS"} --out "$base" >&2
     fi

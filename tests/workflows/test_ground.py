@@ -14,7 +14,7 @@ from llava_perspective.hosts.narrowing import narrow_mlps
 from llava_perspective.hosts.shallow import ShallowTower
 from llava_perspective.images import load_image
 from llava_perspective.modeling.grounding import votes
-from llava_perspective.modeling.grounding.fitting import Fitting
+from llava_perspective.modeling.grounding.fitting import Fitting, GroundConfig
 from llava_perspective.scene import Box, Instance, Scene, mirror
 from llava_perspective.workflows.scenes import render_scenes
 from tests.training import as_flags, fit
@@ -203,3 +203,14 @@ def test_a_language_model_keeps_only_its_first_layers(ground, tiny, tiny_data, t
     )
     torch.testing.assert_close(kept.state_dict(), whole[0].state_dict())
     assert "language model has 2 layers" in ground(tmp_path / "o", language_layers=3, code=2).err
+
+
+def test_a_step_runs_as_many_patches_as_asked_and_most_from_the_boxes(tiny, scenes):
+    host = load_host(tiny("smolvlm"), precision="float32")
+    tower = ShallowTower(host, layers=1, channels=3)
+    config = GroundConfig(patches=8)
+    fitting = Fitting(host, tower, [SCENE], scenes, [*NAMES], config, torch.float32)
+    truth = votes.truth_of(SCENE, NAMES, fitting.side)
+    chosen = fitting._choose_patches([truth] * 20)
+    assert chosen.shape == (20, 8)
+    assert (truth.cover.sum(0)[chosen] > 0).float().mean() > 0.9

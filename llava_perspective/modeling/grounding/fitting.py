@@ -75,6 +75,11 @@ class Fitting:
             )
         return torch.cat(images).to(self.host.device), list(truths)
 
+    def first_images(self, patches: int) -> Tensor:
+        """Enough of them to hold that many patches, if the run has so many."""
+        places = range(len(self.order))[: math.ceil(patches / self.side**2)]
+        return torch.cat([self._sample(place)[0] for place in places]).to(self.host.device)
+
     def _sample(self, place: int) -> tuple[Tensor, Truth]:
         """An image is mirrored in every other epoch, and half of the images in each."""
         index = self.order[place]
