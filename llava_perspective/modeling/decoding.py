@@ -125,15 +125,6 @@ def embed_prompts(host: Host, prompts: Sequence[Prompt]) -> tuple[Packed, Tensor
 
 
 @torch.inference_mode()
-def next_logits(host: Host, prompts: Sequence[Prompt]) -> Tensor:
-    """(prompts, vocabulary): the logits of each answer's first token."""
-    packed, embeddings = embed_prompts(host, prompts)
-    hidden = run_decoder(host, embeddings, packed.mask(host.device), packed.positions)
-    last = hidden.flatten(0, 1)[[path[-1] for path in packed.paths]]
-    return host.model.get_output_embeddings()(last).float()
-
-
-@torch.inference_mode()
 def _decode(host: Host, prompts: Sequence[Prompt], limit: int, sampling: Sampling) -> list[Reply]:
     device, keys = host.device, key_cache()
     embed, head = host.model.get_input_embeddings(), host.model.get_output_embeddings()

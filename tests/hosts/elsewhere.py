@@ -14,7 +14,8 @@ from tests.stock import stock_inputs
 
 def from_checkpoint(folder, prompts):
     import llava_perspective
-    from llava_perspective.modeling.decoding import Prompt, next_logits
+    from llava_perspective.modeling.decoding import Prompt
+    from tests.logits import next_logits
 
     model = llava_perspective.load(folder)
     logits = next_logits(model.host, [Prompt(prompt.image, prompt.text) for prompt in prompts])

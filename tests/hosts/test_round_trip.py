@@ -9,9 +9,10 @@ import pytest
 import torch
 
 from llava_perspective.hosts import load_host
-from llava_perspective.modeling.decoding import Prompt, next_logits
+from llava_perspective.modeling.decoding import Prompt
 from llava_perspective.modeling.rows import matrices
 from llava_perspective.workflows.export import export
+from tests.logits import next_logits
 from tests.tiny import FAMILIES, make_data, make_items
 from tests.training import fit, run
 

@@ -8,12 +8,13 @@ from llava_perspective.formats.dataset import Item, Turn
 from llava_perspective.hosts import load_host
 from llava_perspective.images import load_image
 from llava_perspective.modeling.batches import collate
-from llava_perspective.modeling.decoding import Prompt, generate, next_logits
+from llava_perspective.modeling.decoding import Prompt, generate
 from llava_perspective.modeling.examples import make_examples, read_training_data
 from llava_perspective.modeling.features import FeatureCache
 from llava_perspective.modeling.learner import Learner
 from llava_perspective.modeling.rows import grow_vocabulary, matrices
 from llava_perspective.tokens.rotation import ROTATION
+from tests.logits import next_logits
 from tests.stock import stock_answer, stock_logits
 from tests.tiny import FAMILIES, needs_current_libraries
 

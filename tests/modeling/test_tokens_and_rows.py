@@ -3,9 +3,10 @@ import torch
 
 from llava_perspective import add_tokens
 from llava_perspective.hosts import load_host
-from llava_perspective.modeling.decoding import Prompt, next_logits
+from llava_perspective.modeling.decoding import Prompt
 from llava_perspective.modeling.rows import matrices
 from llava_perspective.tokens.rotation import ROTATION
+from tests.logits import next_logits
 from tests.tiny import FAMILIES
 
 

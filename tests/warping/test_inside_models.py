@@ -8,7 +8,7 @@ from PIL import Image
 
 from llava_perspective.errors import UserError
 from llava_perspective.hosts import load_host
-from llava_perspective.modeling.decoding import Prompt, next_logits
+from llava_perspective.modeling.decoding import Prompt
 from llava_perspective.modeling.host import Pixels
 from llava_perspective.modeling.warped import WarpedPixels, WarpedTokens
 from llava_perspective.warping.cameras import Camera
@@ -17,6 +17,7 @@ from llava_perspective.warping.motion import Motion, simple_move
 from llava_perspective.warping.surfaces import Surface
 from llava_perspective.warping.viewpoint import Viewpoint
 from llava_perspective.workflows.warped import viewpoint_prompt
+from tests.logits import next_logits
 from tests.stock import stock_logits
 from tests.tiny import FAMILIES
 

@@ -11,9 +11,10 @@ import llava_perspective
 from llava_perspective.errors import UserError
 from llava_perspective.formats.checkpoint import read_info
 from llava_perspective.hosts import load_host
-from llava_perspective.modeling.decoding import Prompt, next_logits
+from llava_perspective.modeling.decoding import Prompt
 from llava_perspective.modeling.rows import matrices
 from llava_perspective.workflows.export import export
+from tests.logits import next_logits
 from tests.tiny import HOSTS, item, make_data, make_items, needs_current_libraries
 from tests.training import ROOT, fit, train_flags, weights
 
