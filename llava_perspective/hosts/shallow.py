@@ -64,12 +64,20 @@ class ShallowTower(nn.Module):
 
     def forward(self, images: Tensor, patches: Tensor) -> Tensor:
         """The votes of the (images, count) `patches`. The other patches are not run."""
-        side = images.shape[-1] // self.host.patch_size
-        everywhere = images.new_ones(len(images), side, side, dtype=torch.bool)
-        states = self.tower.embeddings(images, everywhere).take_along_dim(patches[..., None], 1)
-        states = self.tower.encoder(inputs_embeds=states).last_hidden_state
+        states = self.tower.encoder(inputs_embeds=self._embed(images, patches)).last_hidden_state
         with torch.autocast(states.device.type, enabled=False):
             return self.head(self.tower.post_layernorm(states.float()))
+
+    def _embed(self, images: Tensor, patches: Tensor) -> Tensor:
+        size, embeddings = self.host.patch_size, self.tower.embeddings
+        side = images.shape[-1] // size
+        # A picture of zeros gives each patch's bias and position, however the tower finds those.
+        everywhere = images.new_ones(1, side, side, dtype=torch.bool)
+        places = embeddings(torch.zeros_like(images[:1]), everywhere)[0]
+        tiles = images.unfold(2, size, size).unfold(3, size, size)
+        owners = torch.arange(len(images), device=images.device)[:, None]
+        pixels = tiles[owners, :, patches // side, patches % side].flatten(2)
+        return pixels @ embeddings.patch_embedding.weight.flatten(1).T + places[patches]
 
     @torch.no_grad()
     def install(self, directions: Tensor, background: Tensor) -> None:
