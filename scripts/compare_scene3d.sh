@@ -2,16 +2,11 @@
 # Which part of the method helps? Four recipes on the same scenes, steps and trainable parts.
 #   [SEEDS="0 1 2"] [SCENES=N] [STEPS=N] scripts/compare_scene3d.sh OUT
 # docs/scene3d.md lists the settings. The same command again resumes.
+# In train_scene3d.sh's OUT, it starts from the scenes and the grounded model that are there.
 set -euo pipefail
 
-# Twelve runs need a smaller task than train_scene3d.sh's.
 : "${CONFIG:=$(dirname "$0")/scene3d/comparison.yaml}"
-: "${PRESET:=varied}"
-: "${GROUND_EPOCHS:=1}"
-smolvlm_size=384
-: "${GROUND_PATCHES:=144}"
-: "${MLP_WIDTH=}"
-: "${TESTS=varied}"
+: "${TESTS=${PRESET:-lifelike}}"
 source "$(dirname "$0")/scene3d/stages.sh"
 
 export LLAVA_PERSPECTIVE_FEATURES=${LLAVA_PERSPECTIVE_FEATURES-$out/features}

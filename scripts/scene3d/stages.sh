@@ -12,7 +12,7 @@ if [[ ${MODEL:-} ]]; then
     # Only SmolVLM can be grounded, so another MODEL is taken as it is unless GROUND_SCENES is given.
     : "${GROUND_SCENES:=0}"
 else
-    : "${IMAGE_SIZE:=${smolvlm_size:-448}}"
+    : "${IMAGE_SIZE:=448}"
 fi
 : "${GROUND_SCENES:=$((SCENES * 15 / 2))}"
 : "${MODEL:=HuggingFaceTB/SmolVLM-256M-Instruct}"
