@@ -3,7 +3,7 @@
 Clothes, hair and a face are painted on the body, which swells and is smoothed beneath them.
 """
 
-from functools import cache
+from functools import cache, partial
 
 import numpy as np
 from numpy.random import Generator
@@ -73,9 +73,10 @@ def _pose(rng: Generator) -> Pose:
         SIDES.items(), people.arm_poses(rng), strict=True
     ):
         out += 6  # clear of the hips
-        pose[side, "arm"] = tuple(people.hanging(sign, out, forward + b) for b in (0, bend))
         swing = sign * stride + 3
-        pose[side, "leg"] = tuple(people.hanging(sign, stance, swing - b) for b in (0, 7))
+        hanging = partial(people.hanging, sign)
+        pose[side, "arm"] = hanging(out, forward), hanging(out, forward + bend)
+        pose[side, "leg"] = hanging(stance, swing), hanging(stance, swing - 7)
     return pose
 
 
