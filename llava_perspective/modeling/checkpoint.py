@@ -13,7 +13,12 @@ from torch import Tensor, nn
 
 from llava_perspective.errors import UserError
 from llava_perspective.files import read_json
-from llava_perspective.formats.checkpoint import BaseModel, CheckpointInfo, grounded_on
+from llava_perspective.formats.checkpoint import (
+    GROUNDED_KEY,
+    BaseModel,
+    CheckpointInfo,
+    grounded_on,
+)
 from llava_perspective.modeling.host import Host
 from llava_perspective.modeling.learner import Learner
 from llava_perspective.modeling.rows import make_room, matrices
@@ -45,7 +50,8 @@ def digests(host: Host, with_tower: bool) -> dict[str, str]:
 
 def require_base(host: Host, name: str, trained_on: BaseModel, checkpoint: Path) -> None:
     found = digests(host, with_tower="tower" in trained_on.digests)
-    if "tower" not in found and grounded_on(name):
+    grounded = getattr(host.model.config, GROUNDED_KEY, False) or grounded_on(name)
+    if grounded and "tower" not in found:
         raise UserError(
             f"{checkpoint} was trained on {trained_on.name}, and {name} has another, grounded "
             "tower. Load it on its own base."

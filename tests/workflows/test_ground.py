@@ -91,6 +91,18 @@ def test_the_stock_model_sums_each_tokens_votes(tiny, scenes):
     assert torch.allclose(tokens, summed.view(16, 3) @ directions + background, atol=1e-3)
 
 
+def test_chosen_patches_vote_as_in_the_stock_tower_without_the_rest(tiny):
+    host = load_host(tiny("smolvlm"), precision="float32")
+    torch.manual_seed(0)
+    tower = ShallowTower(host, layers=1, channels=3)
+    torch.nn.init.normal_(tower.head.weight)
+    images, patches = torch.randn(2, 3, 64, 64), torch.rand(2, 64).topk(9).indices
+    everything = host.tower.embeddings(images, torch.ones(2, 8, 8, dtype=torch.bool))
+    chosen = host.tower.encoder(inputs_embeds=everything.take_along_dim(patches[..., None], 1))
+    expected = tower.head(host.tower.post_layernorm(chosen.last_hidden_state))
+    assert torch.allclose(tower(images, patches), expected, atol=1e-4)
+
+
 def test_narrowing_loses_nothing_that_the_kept_units_can_say(tiny):
     host = load_host(tiny("smolvlm"), precision="float32")
     torch.manual_seed(0)
@@ -188,6 +200,8 @@ def test_a_grounded_model_is_never_taken_for_the_published_one(ground, tiny, tin
         (bare / name).unlink()
     with pytest.raises(UserError, match="Give it as a local folder"):
         fit("smolvlm", bare, tiny_data, tmp_path / "blind")
+    with pytest.raises(UserError, match="another, grounded tower"):
+        load_host(tmp_path / "plain", base=str(bare))
     with mock.patch.object(Fitting, "batch", side_effect=KeyboardInterrupt):
         ground(base, "--overwrite", code=130)
     with pytest.raises(UserError, match="not finished"):
