@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import msgspec
+from msgspec.structs import replace
 
 from llava_perspective.errors import UserError
 from llava_perspective.evaluation.scoring import Score, score
@@ -91,13 +92,16 @@ def load_run(path: Path, where: Sequence[str] = ()) -> Run:
     seen = set(map(id_key, leaks.seen_ids))
     verdicts = judge(gold, answers, where=where, seen=seen, source=answers_file)
     checked = leaks.seen_in_training is not None
-    return Run(path, info or _undescribed(path, answers), gold, answers, verdicts, checked)
+    info = info or _undescribed(path, answers)
+    # A folder that `questions` wrote need not say who answered.
+    model = info.model or answers[0].model_id or str(path.resolve())
+    return Run(path, replace(info, model=model), gold, answers, verdicts, checked)
 
 
 def _undescribed(path: Path, answers: Sequence[Answer]) -> RunInfo:
     """What the names alone say, as in `coco_val/base.cot.jsonl`. The benchmark may be unknown."""
     if not path.is_file():
-        return RunInfo(model=answers[0].model_id or path.resolve().name, benchmark="")
+        return RunInfo(model="", benchmark="")
     model, _, ending = path.stem.rpartition(".")
     styles: dict[str, Style] = {"direct": "direct", "cot": "cot"}
     return RunInfo(

@@ -66,25 +66,20 @@ def line_up(runs: Sequence[Run], names: Sequence[str] = (), where: Sequence[str]
 
 
 def _model_names(runs: Sequence[Run]) -> list[str]:
-    paths = {model: PurePosixPath(model).parts for model in map(_model, runs)}
-    sizes = {(_model(run), run.info.image_size) for run in runs}
+    paths = {run.info.model: PurePosixPath(run.info.model).parts for run in runs}
+    sizes = {(run.info.model, run.info.image_size) for run in runs}
 
     def name(run: Run) -> str:
-        parts = paths[_model(run)]
+        parts = paths[run.info.model]
         others = [other for other in paths.values() if other != parts]
         depth = 1
         while any(other[-depth:] == parts[-depth:] for other in others):
             depth += 1
-        sized = run.info.image_size and sum(model == _model(run) for model, _ in sizes) > 1
+        sized = run.info.image_size and sum(model == run.info.model for model, _ in sizes) > 1
         notes = [run.info.warp, sized and f"{run.info.image_size} px"]
         return ", ".join(["/".join(parts[-depth:]), *(str(note) for note in notes if note)])
 
     return [name(run) for run in runs]
-
-
-def _model(run: Run) -> str:
-    """A folder that `questions` wrote need not say who answered."""
-    return run.info.model or run.answers[0].model_id or str(run.path.resolve())
 
 
 def _benchmark_name(runs: Sequence[Run], where: Sequence[str]) -> str:

@@ -28,7 +28,7 @@ def make_run(tmp_path):
                 said = f"{text}{tokens} Therefore, {said}."
             answers.append({"question_id": index, "text": said})
         run = tmp_path / folder
-        run.mkdir()
+        run.mkdir(parents=True)
         for name, rows in (("gold.jsonl", gold), ("answers.jsonl", answers)):
             (run / name).write_text("\n".join(map(json.dumps, rows)))
         info = {"model": model, "benchmark": benchmark, "prompt": prompt, "images": str(tmp_path)}

@@ -81,6 +81,15 @@ def test_runs_that_record_no_model_are_not_taken_for_one(cli, make_run, tmp_path
     assert columns == {("first", "Direct"), ("tuned", "CoT")}
 
 
+def test_undescribed_folders_of_one_name_are_not_taken_for_one_model(cli, make_run, tmp_path):
+    runs = make_run("base/results", ""), make_run("tuned/results", "")
+    for run in runs:
+        (run / "run.json").unlink()
+    cli("report", *runs, "--out", tmp_path / "report.html")
+    models = {row["model"] for row in figures(tmp_path / "report.html")}
+    assert models == {"base/results", "tuned/results"}
+
+
 @pytest.mark.parametrize("name", ["=1+1", " @SUM(A1)", "-2;=3", "+1\n=2"])
 def test_a_formula_stays_text_in_the_csv(cli, make_run, tmp_path, name):
     run = make_run("run", "model", benchmark=name)
