@@ -60,7 +60,8 @@ def test_the_training_script_goes_from_nothing_to_a_report(script, tmp_path):
 
 def test_the_comparison_trains_tokens_and_text_alike_and_pairs_them(script, tmp_path):
     recipes = ("scene3d", "scene3d_text")
-    printed = script("compare_scene3d.sh", RECIPES=" ".join(recipes), SEEDS=1, GROUND_SCENES=0)
+    settings = {"RECIPES": " ".join(recipes), "SEEDS": 1, "GROUND_SCENES": 0, "PRESET": "varied"}
+    printed = script("compare_scene3d.sh", **settings)
     tokens, text = (read_info(tmp_path / "my run/checkpoints" / f"{r}-1").run for r in recipes)
     assert {key for key in tokens if tokens[key] != text[key]} == {"data", "trained_parameters"}
     assert re.search(r"\| scene3d_text \| cot \| 1 \|.*\| scene3d, cot \| \+\d/-\d", printed.stdout)

@@ -77,5 +77,5 @@ def test_without_the_body_model_the_message_says_how_to_get_it(cli, tmp_path, mo
     bodies.anatomy.cache_clear()
     out = tmp_path / "scenes"
     result = cli("data", "scenes", "--preset", "lifelike", "--count", 12, "--out", out, code=2)
-    assert "pip install anny" in result.err
+    assert "pip install 'anny>=" in result.err
     assert not out.exists()

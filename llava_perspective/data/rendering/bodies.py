@@ -56,10 +56,10 @@ class Anatomy:
 @cache
 def anatomy() -> Anatomy:
     try:
-        import anny
-    except ImportError:
-        raise UserError("Lifelike people need a body model: pip install anny") from None
-    model = anny.Anny(skinning_method="lbs").float()
+        from anny import Anny, KeypointsRegressor
+    except ImportError as error:
+        raise UserError(f"Lifelike people need `pip install 'anny>=0.6.2'` ({error}).") from None
+    model = Anny(skinning_method="lbs").float()
     rest, faces = model(), model.faces.numpy().T.copy()
     vertices = rest["vertices"][0].numpy() @ WORLD_FROM_ANNY.T
     bones = rest["bone_poses"][0, :, :3, 3].numpy() @ WORLD_FROM_ANNY.T
@@ -72,7 +72,7 @@ def anatomy() -> Anatomy:
         vertex_normals(vertices, faces),
         dict(zip(model.bone_labels, bones, strict=True)),
         model.dense_vertex_bone_weights.numpy().reshape(len(vertices), -1),
-        anny.KeypointsRegressor.coco(model, [*KEYPOINT_NAMES]).regression_weights.numpy(),
+        KeypointsRegressor.coco(model, [*KEYPOINT_NAMES]).regression_weights.numpy(),
         sparse.csr_array(edges / edges.sum(1)[:, None]),
     )
 
