@@ -11,7 +11,7 @@ from torch import Tensor
 
 from llava_perspective.modeling.feature_store import stored
 from llava_perspective.modeling.host import Host, Pixels
-from llava_perspective.modeling.onednn import quick_linears
+from llava_perspective.modeling.onednn import QuickAttention, quick_linears
 
 CACHE_GIB = 32.0
 
@@ -26,7 +26,7 @@ def _encode(host: Host, images: Sequence[Pixels]) -> list[Tensor]:
     if not images:
         return []
     if host.device.type == "cpu":
-        with quick_linears(host.tower):
+        with quick_linears(host.tower), QuickAttention():
             return [host.encode([image])[0] for image in images]
     return host.encode(images)
 

@@ -23,6 +23,7 @@ from llava_perspective.tokens.symbols import Scheme
 
 # Eager attention keeps every score for the backward pass, so its memory grows with the square.
 MAX_EAGER_LENGTH = 1024
+CPU_LOSS_ROWS = 32  # so that the many passes over their logits stay in the processor's cache
 CAN_SWITCH_ATTENTION = hasattr(transformers, "AttentionInterface")
 
 
@@ -71,13 +72,20 @@ class Learner(nn.Module):
             host.decoder.config._attn_implementation = "eager" if short else "sdpa"
         hidden = run_decoder(host, embeddings, batch.packed.mask(device), batch.packed.positions)
         hidden = hidden.flatten(0, 1).index_select(0, batch.sources.to(device))
-        logits = host.model.get_output_embeddings()(hidden)
+        parts = [batch.labels.to(device), host.model.get_output_embeddings()(hidden)]
         if self.rows is not None:
-            new = nn.functional.linear(hidden, rows[-1].to(hidden.dtype))
-            logits = logits.index_copy(1, self.rows.ids, new.to(logits.dtype))
+            parts.append(nn.functional.linear(hidden, rows[-1].to(hidden.dtype)))
+        if device.type != "cpu":
+            return self._loss(*parts)
+        blocks = zip(*(part.split(CPU_LOSS_ROWS) for part in parts), strict=True)
+        return torch.stack([self._loss(*block) for block in blocks]).sum()
+
+    def _loss(self, labels: Tensor, logits: Tensor, of_rows: Tensor | None = None) -> Tensor:
+        if self.rows is not None and of_rows is not None:
+            logits = logits.index_copy(1, self.rows.ids, of_rows.to(logits.dtype))
         if self.soft_targets is not None:
-            return self.soft_targets(logits.float(), batch.labels.to(device))
-        return nn.functional.cross_entropy(logits.float(), batch.labels.to(device), reduction="sum")
+            return self.soft_targets(logits.float(), labels)
+        return nn.functional.cross_entropy(logits.float(), labels, reduction="sum")
 
     def _image_tokens(self, batch: Batch) -> list[Tensor]:
         """Every rank calls the projector once, so that all have a gradient for it.
