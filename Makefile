@@ -5,7 +5,7 @@ SEED ?= 0
 # Upstream pins old libraries, so it is installed without them.
 UPSTREAM := --no-deps llava-torch==1.2.2.post1
 
-.PHONY: setup demo test lint setup-pinned test-pinned
+.PHONY: setup demo test test-gpu lint setup-pinned test-pinned
 
 setup: $(VENV)/.ready
 
@@ -20,6 +20,9 @@ demo: setup
 
 test: setup
 	OMP_NUM_THREADS=1 $(VENV)/bin/pytest -n 2 --dist loadgroup
+
+test-gpu: setup
+	OMP_NUM_THREADS=1 $(VENV)/bin/pytest -n 4 -m gpu
 
 lint: setup
 	$(VENV)/bin/ruff check .

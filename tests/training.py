@@ -1,5 +1,6 @@
 """Training a tiny model on either host, in this process or under a real launcher."""
 
+import json
 import os
 import socket
 import subprocess
@@ -15,6 +16,7 @@ from llava_perspective.workflows.train import make_trainer
 from llava_perspective.workflows.train_config import TrainConfig
 
 ROOT = Path(__file__).parents[1]
+LAUNCHER = ROOT / "scripts" / "finetune_perspective.sh"
 RATE = 4e-3
 FIT = upstream.PerspectiveTrainer.fit
 
@@ -64,6 +66,11 @@ def weights(checkpoint):
     return {name: t for file in files for name, t in load_file(checkpoint / file).items()}
 
 
+def losses(checkpoint):
+    history = json.loads((checkpoint / "trainer_state.json").read_text())["log_history"]
+    return [entry["loss"] for entry in history if "loss" in entry]
+
+
 def run(*command, succeeds=True, cwd=None, **variables):
     """A program of this environment, on one CPU thread. Its ranks talk over loopback."""
     folder = Path(sys.executable).parent
@@ -71,7 +78,6 @@ def run(*command, succeeds=True, cwd=None, **variables):
         "PATH": f"{folder}{os.pathsep}{os.environ['PATH']}",
         "OMP_NUM_THREADS": "1",
         "GLOO_SOCKET_IFNAME": "lo",
-        "CUDA_VISIBLE_DEVICES": "",
         **variables,
     }
     done = subprocess.run(
@@ -86,10 +92,14 @@ def run(*command, succeeds=True, cwd=None, **variables):
     return done
 
 
-def two_ranks(launcher):
+def free_port():
     with socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))
-        port = probe.getsockname()[1]
+        return probe.getsockname()[1]
+
+
+def two_ranks(launcher):
+    port = free_port()
     place = ["--master_addr", "127.0.0.1", "--master_port", port]
     return {
         "deepspeed": ["deepspeed", "--num_accelerators", 2, *place],

@@ -126,8 +126,10 @@ def _compare(
     }
 
 
-def _mean_loss(history: list[dict[str, float]]) -> Figures:
-    return {"mean_loss": statistics.mean(entry["loss"] for entry in history if "loss" in entry)}
+def _logged(history: list[dict[str, float]]) -> Figures:
+    """The mean loss, and the seconds of the training loop alone."""
+    losses = [entry["loss"] for entry in history if "loss" in entry]
+    return {"mean_loss": statistics.mean(losses), "loop_s": history[-1]["train_runtime"]}
 
 
 def _saved_history(folder: str) -> list[dict[str, float]]:
@@ -145,7 +147,7 @@ def _our_train(model: Path, data: Path, epochs: int, batch: int) -> Figures:
     with tempfile.TemporaryDirectory() as out:
         with measured() as figures:
             train(model, data, Path(out), config)
-        return figures | _mean_loss(_saved_history(out))
+        return figures | _logged(_saved_history(out))
 
 
 def _trl(model: Path, data: Path, batch: int) -> Figures:
@@ -201,7 +203,7 @@ def _trl(model: Path, data: Path, batch: int) -> Figures:
         )
         trainer.train()
         trainer.save_model()
-    return figures | _mean_loss(trainer.state.log_history)
+    return figures | _logged(trainer.state.log_history)
 
 
 def _llava_flags(model: Path, data: Path, epochs: int, batch: int, out: str) -> list[str]:
@@ -247,7 +249,7 @@ def _our_launcher(model: Path, data: Path, epochs: int, batch: int) -> Figures:
     with tempfile.TemporaryDirectory() as out:
         with measured() as figures:
             finetune(_llava_flags(model, data, epochs, batch, out))
-        return figures | _mean_loss(_saved_history(out))
+        return figures | _logged(_saved_history(out))
 
 
 def _upstream(model: Path, data: Path, batch: int) -> Figures:
@@ -277,4 +279,4 @@ def _upstream(model: Path, data: Path, batch: int) -> Figures:
     ):
         with measured() as figures:
             train.train(attention)
-        return figures | _mean_loss(_saved_history(out))
+        return figures | _logged(_saved_history(out))

@@ -15,6 +15,7 @@ from msgspec.structs import replace
 from llava_perspective import add_tokens
 from llava_perspective.files import write_json
 from llava_perspective.formats.dataset import Item, read_items
+from llava_perspective.hardware import pick_device
 from llava_perspective.hosts import load_base
 from llava_perspective.hosts.upstream.compat import import_upstream
 from llava_perspective.workflows.build import build
@@ -61,7 +62,7 @@ def write_items(path: Path, items: Sequence[Item]) -> Path:
 
 
 def with_tokens(name: str, out: Path, dtype: torch.dtype) -> Path:
-    host = load_base(name, dtype, torch.device("cpu"))
+    host = load_base(name, dtype, pick_device())
     add_tokens(host.model, host.tokenizer, RECIPE)
     out.mkdir()
     return host.export(out, out)
@@ -71,14 +72,15 @@ def llava_shape(folder: Path, dtype: torch.dtype, width: int, layers: int) -> Pa
     """Random weights in LLaVA-1.5's shape: the whole 7B on a GPU, and as asked on a CPU."""
     if torch.cuda.is_available():
         width, layers = 4096, 32
-    make_tiny_llava(
-        folder / "random",
-        width=width,
-        layers=layers,
-        tower_width=1024,
-        # Cut like the language model, with the last layer on top, which LLaVA runs and ignores.
-        tower_layers=24 if layers == 32 else 2,
-        vocabulary=32000,
-        dtype=dtype,
-    )
+    with pick_device():
+        make_tiny_llava(
+            folder / "random",
+            width=width,
+            layers=layers,
+            tower_width=1024,
+            # Cut like the language model, with the last layer on top, which LLaVA ignores.
+            tower_layers=24 if layers == 32 else 2,
+            vocabulary=32000,
+            dtype=dtype,
+        )
     return with_tokens(str(folder / "random"), folder / "llava", dtype)

@@ -9,16 +9,21 @@ import torch
 from llava_perspective.formats.checkpoint import read_info
 from llava_perspective.hosts import load_host
 from tests.tiny import needs_current_libraries
-from tests.training import ROOT, as_flags, fit, run, train_flags, two_ranks, upstream_flags, weights
+from tests.training import (
+    LAUNCHER,
+    ROOT,
+    as_flags,
+    fit,
+    losses,
+    run,
+    train_flags,
+    two_ranks,
+    upstream_flags,
+    weights,
+)
 
 pytestmark = [needs_current_libraries]  # the pinned DeepSpeed cannot run on a CPU
-LAUNCHER = ROOT / "scripts" / "finetune_perspective.sh"
 STEPS = 10
-
-
-def losses(checkpoint):
-    history = json.loads((checkpoint / "trainer_state.json").read_text())["log_history"]
-    return [entry["loss"] for entry in history if "loss" in entry]
 
 
 def drawn(checkpoint):

@@ -123,17 +123,17 @@ def test_real_frames_agree_with_embree(peer, shared_data, source, target):
     assert peer.agreement(ours.source_xy, peer.embree_map(surface, motion, 14)) > 0.999
 
 
-def test_torch_gives_the_same_map():
+@pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=pytest.mark.gpu)])
+def test_torch_gives_the_same_map(device):
     import torch
 
     surface, motion = rough_surface(0), camera_at((1, 0, 1.2), (-50, 5, 10))
     expected = backward_map(surface, motion, 2)
-    for device in ["cpu", *["cuda"] * torch.cuda.is_available()]:
-        depth = torch.as_tensor(surface.depth, device=device)
-        warp = backward_map(replace(surface, depth=depth), motion, 2)
-        assert warp.source_xy.device.type == device
-        assert warp.valid.sum() == expected.valid.sum() > 0
-        np.testing.assert_allclose(warp.source_xy.cpu(), expected.source_xy, atol=1e-3)
+    depth = torch.as_tensor(surface.depth, device=device)
+    warp = backward_map(replace(surface, depth=depth), motion, 2)
+    assert warp.source_xy.device.type == device
+    assert warp.valid.sum() == expected.valid.sum() > 0
+    np.testing.assert_allclose(warp.source_xy.cpu(), expected.source_xy, atol=1e-3)
 
 
 def test_twelve_megapixels_take_less_memory_than_their_depth_map():

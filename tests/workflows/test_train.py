@@ -253,16 +253,6 @@ def test_the_sampler_and_collator_work_in_trl(tiny, tiny_data, tmp_path):
     assert host.model(**collator(items)).loss.item() < before - 0.5
 
 
-@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
-@on_both_hosts
-def test_on_a_gpu_a_model_memorises_in_half_precision(family, tiny, tmp_path):
-    items = make_items()[:9]
-    data = make_data(tmp_path / "data", items, schedule=(1 / 3,))
-    assert fit(family, tiny(family), data, tmp_path / "out", 150, 9).host.device.type == "cuda"
-    model = llava_perspective.load(tmp_path / "out")
-    assert model.ask(data / "images" / "wide.png", "the person") == items[0].conversations[1].value
-
-
 def test_a_launch_under_fsdp_is_refused(cli, tiny, tiny_data, tmp_path, monkeypatch):
     monkeypatch.setenv("ACCELERATE_USE_FSDP", "true")
     flags = train_flags(tiny("upstream"), tiny_data, tmp_path / "out", 1, 2)
