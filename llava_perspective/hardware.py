@@ -1,6 +1,8 @@
-"""Choosing the device and the precision."""
+"""Choosing the device, the precision and the attention kernel."""
 
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 import torch
 
@@ -34,3 +36,21 @@ def eager_attention_is_faster(device: torch.device, dtype: torch.dtype) -> bool:
     has_amx = getattr(torch.cpu, "_is_amx_tile_supported", lambda: False)()
     native = dtype == fastest_dtype(device) == torch.bfloat16
     return device.type == "cpu" and native and not has_amx
+
+
+@contextmanager
+def without_cudnn_attention() -> Iterator[None]:
+    """cuDNN builds a plan for each new shape, and nearly every step of ours has one.
+
+    The block must span the backward pass, since checkpointing has to meet the same kernel again.
+    """
+    kernels = torch.backends.cuda
+    if not hasattr(kernels, "enable_cudnn_sdp"):  # the pinned torch has no such attention
+        yield
+        return
+    before = kernels.cudnn_sdp_enabled()
+    kernels.enable_cudnn_sdp(False)
+    try:
+        yield
+    finally:
+        kernels.enable_cudnn_sdp(before)

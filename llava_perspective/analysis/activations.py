@@ -16,6 +16,7 @@ from torch import Tensor, nn
 from llava_perspective.analysis.probes import LAST_TOKEN
 from llava_perspective.errors import UserError
 from llava_perspective.formats.dataset import Turn
+from llava_perspective.hardware import without_cudnn_attention
 from llava_perspective.images import load_image
 from llava_perspective.modeling.host import Host, Layout
 from llava_perspective.modeling.packing import Packed, Strand, pack, place_images, run_decoder
@@ -76,6 +77,7 @@ def record(
 
 
 @torch.inference_mode()
+@without_cudnn_attention()
 def _record_batch(
     host: Host, prompts: Sequence[tuple[Path, str]], sites: Mapping[str, Site]
 ) -> dict[str, Tensor]:

@@ -13,6 +13,7 @@ from transformers import TopPLogitsWarper
 
 from llava_perspective.errors import UserError
 from llava_perspective.formats.dataset import Turn
+from llava_perspective.hardware import without_cudnn_attention
 from llava_perspective.images import load_image
 from llava_perspective.modeling.features import encode_all
 from llava_perspective.modeling.host import SLOT, Host, Pixels, Text, View
@@ -125,6 +126,7 @@ def embed_prompts(host: Host, prompts: Sequence[Prompt]) -> tuple[Packed, Tensor
 
 
 @torch.inference_mode()
+@without_cudnn_attention()
 def _decode(host: Host, prompts: Sequence[Prompt], limit: int, sampling: Sampling) -> list[Reply]:
     device, keys = host.device, key_cache()
     embed, head = host.model.get_input_embeddings(), host.model.get_output_embeddings()
@@ -179,6 +181,7 @@ def _decode(host: Host, prompts: Sequence[Prompt], limit: int, sampling: Samplin
 
 
 @torch.inference_mode()
+@without_cudnn_attention()
 def beam_search(host: Host, prompt: Prompt, max_new_tokens: int, beams: int) -> Reply:
     """One answer by the model's own `generate`, since beams cannot share a row."""
     images = [load_image(prompt.image)] if isinstance(prompt.image, Path) else []

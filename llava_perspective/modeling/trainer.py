@@ -22,6 +22,7 @@ from llava_perspective.errors import UserError
 from llava_perspective.files import digest, write_json
 from llava_perspective.fingerprints import fingerprint
 from llava_perspective.formats.checkpoint import BaseModel, CheckpointInfo
+from llava_perspective.hardware import without_cudnn_attention
 from llava_perspective.images import load_image
 from llava_perspective.modeling import runs
 from llava_perspective.modeling.batches import Batch, collate
@@ -96,6 +97,7 @@ class PerspectiveTrainer(Trainer):
             if parameter.requires_grad:
                 parameter.data = parameter.data.to(dtype)
 
+    @without_cudnn_attention()
     def fit(self) -> None:
         """Train to the end, from the last complete snapshot if there is one."""
         plan, self.run = self.plan, self._describe_run()

@@ -22,6 +22,7 @@ from benchmarks.workloads import (
 
 from llava_perspective.files import write_jsonl
 from llava_perspective.formats.questions import Question, read_answers
+from llava_perspective.hardware import without_cudnn_attention
 from llava_perspective.hosts.upstream.evaluation import run_module
 from llava_perspective.hosts.upstream.training import finetune
 from llava_perspective.workflows.answer import answer_file
@@ -83,6 +84,7 @@ def _ours(folder: Path) -> Figures:
     return figures
 
 
+@without_cudnn_attention()
 def _peer(folder: Path) -> Figures:
     import_libraries()
     flags = {

@@ -29,7 +29,12 @@ from benchmarks.workloads import (
 
 from llava_perspective.curriculum import draw, steps_per_epoch
 from llava_perspective.formats.dataset import PAPER_SCHEDULE, Item, Turn, read_items
-from llava_perspective.hardware import eager_attention_is_faster, fastest_dtype, pick_device
+from llava_perspective.hardware import (
+    eager_attention_is_faster,
+    fastest_dtype,
+    pick_device,
+    without_cudnn_attention,
+)
 from llava_perspective.modeling.launch import hardware_arguments
 from llava_perspective.workflows.train_config import DEFAULT_MODEL, TrainConfig
 
@@ -150,6 +155,7 @@ def _our_train(model: Path, data: Path, epochs: int, batch: int) -> Figures:
         return figures | _logged(_saved_history(out))
 
 
+@without_cudnn_attention()
 def _trl(model: Path, data: Path, batch: int) -> Figures:
     import datasets
     from peft import LoraConfig
@@ -252,6 +258,7 @@ def _our_launcher(model: Path, data: Path, epochs: int, batch: int) -> Figures:
         return figures | _logged(_saved_history(out))
 
 
+@without_cudnn_attention()
 def _upstream(model: Path, data: Path, batch: int) -> Figures:
     """Upstream's data set, model, loss and saving, with just enough mended for it to start."""
     import transformers

@@ -120,6 +120,16 @@ def test_batches_shrink_until_they_fit_the_memory(tiny, data):
         dict(generate(host, prompts, 4))
 
 
+@needs_current_libraries
+def test_cudnn_attention_is_off_only_while_we_answer(tiny, data):
+    host, seen = load_host(tiny("upstream")), set()
+    enabled = torch.backends.cuda.cudnn_sdp_enabled
+    host.decoder.register_forward_pre_hook(lambda *_: seen.add(enabled()))
+    for _ in generate(host, prompts_of(data), 2, batch_size=4):
+        assert enabled()
+    assert seen == {False}
+
+
 def test_an_overflow_is_not_passed_off_as_an_answer(tiny, data):
     host = load_host(tiny("upstream"))
     next(host.projector.parameters()).data.fill_(torch.inf)
