@@ -1,4 +1,6 @@
 PYTHON ?= python3
+# Upstream's pinned libraries have no builds for a Python after 3.11.
+PINNED_PYTHON ?= python3.11
 VENV := .venv
 PINNED := .venv-pinned
 SEED ?= 0
@@ -30,11 +32,11 @@ lint: setup
 	$(VENV)/bin/mypy
 	$(VENV)/bin/lint-imports
 
-# Upstream's own environment, which needs Python 3.10 or 3.11. Installing us must change nothing in it.
+# Upstream's own environment. Installing us must change nothing in it.
 setup-pinned: $(PINNED)/.ready
 
 $(PINNED)/.ready: pyproject.toml tests/upstream-pins.txt
-	$(PYTHON) -m venv $(PINNED)
+	$(PINNED_PYTHON) -m venv $(PINNED)
 	$(PINNED)/bin/pip install -r tests/upstream-pins.txt
 	$(PINNED)/bin/pip install --no-build-isolation deepspeed==0.12.6
 	$(PINNED)/bin/pip freeze --exclude-editable > $(PINNED)/before.txt
