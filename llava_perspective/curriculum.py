@@ -111,7 +111,7 @@ class _Pools:
             chosen[self.images[drawn]] = True
             for place, index in enumerate(drawn.tolist()):
                 # A repeat joins another group: twice in one batch would teach nothing more.
-                groups.setdefault((self.images[index], place // len(pool)), []).append(index)
+                groups.setdefault((int(self.images[index]), place // len(pool)), []).append(index)
         parts = []
         for group in groups.values():
             self.rng.shuffle(group)

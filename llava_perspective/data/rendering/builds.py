@@ -52,7 +52,7 @@ def grown(solid: Solid, factors: ArrayLike, shift: ArrayLike, colour: Colour) ->
 
 def strut(shape: Shape, start: ArrayLike, end: ArrayLike, radius: float, colour: Colour) -> Solid:
     """A shape drawn out between two points, with its sides as square to the figure as can be."""
-    half = np.subtract(end, start) / 2
+    half = (np.asarray(end) - np.asarray(start)) / 2
     x, y, z = half / math.hypot(*half)
     across = np.array([y, -x, 0] if abs(z) < 0.9 else [z, 0, -x])
     a, b, c = across = across / math.hypot(*across)
@@ -63,7 +63,7 @@ def strut(shape: Shape, start: ArrayLike, end: ArrayLike, radius: float, colour:
 
 def _lump(shape: Shape, fullness: float) -> Callable[[ArrayLike, ArrayLike, Colour], Solid]:
     def lump(centre: ArrayLike, radii: ArrayLike, colour: Colour) -> Solid:
-        return replace(ellipsoid(centre, np.multiply(radii, fullness), colour), shape=shape)
+        return replace(ellipsoid(centre, np.asarray(radii) * fullness, colour), shape=shape)
 
     return lump
 

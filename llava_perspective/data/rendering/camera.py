@@ -23,7 +23,7 @@ class Camera:
         cls, target: ArrayLike, eye: ArrayLike, *, width: int, height: int, focal: float
     ) -> "Camera":
         """A camera at `eye`, with a level horizon and `target` in the middle of its picture."""
-        forward = np.subtract(target, eye, dtype=float)
+        forward = np.asarray(target, float) - np.asarray(eye)
         forward /= math.hypot(*forward)
         if not (level := math.hypot(forward[0], forward[2])) > 0:
             raise ValueError("A camera that looks straight up or down has no level horizon.")

@@ -39,7 +39,7 @@ def box(centre: ArrayLike, half_sizes: ArrayLike, colour: Colour) -> Solid:
 
 def rod(start: ArrayLike, end: ArrayLike, radius: float, colour: Colour) -> Solid:
     """A cylinder between two points."""
-    half = np.subtract(end, start) / 2
+    half = (np.asarray(end) - np.asarray(start)) / 2
     across = np.linalg.svd(half[None])[2][1:] * radius
     return Solid(
         CYLINDER, np.add(start, half), np.column_stack([across[0], half, across[1]]), colour

@@ -82,7 +82,7 @@ class Fitting:
 
     def _sample(self, place: int) -> tuple[Tensor, Truth]:
         """An image is mirrored in every other epoch, and half of the images in each."""
-        index = self.order[place]
+        index = int(self.order[place])
         scene = self.scenes[index]
         image = load_image(self.folder / scene.file_name)
         if self.config.mirror and (index + place // len(self.scenes)) % 2:

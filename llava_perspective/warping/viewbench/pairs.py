@@ -31,7 +31,7 @@ class Marks:
     source: np.ndarray
     target: np.ndarray
 
-    def __getitem__(self, index: Sequence[int] | slice) -> "Marks":
+    def __getitem__(self, index: np.ndarray | slice) -> "Marks":
         return Marks(self.source[index], self.target[index])
 
 
