@@ -14,6 +14,7 @@ MACHINE_FAULTS = {
     "No space left on device": DISK_FULL,
     "Disk quota exceeded": DISK_FULL,
     "[enforce fail at inline_container": DISK_FULL,
+    "basic_ios::clear: iostream error": DISK_FULL,
     "CUDA out of memory": "The GPU is out of memory. Use a smaller batch, or a 4-bit base model.",
 }
 

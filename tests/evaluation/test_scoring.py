@@ -84,7 +84,8 @@ def test_a_consistent_model_changes_sides_in_a_mirror(cli, tmp_path, original, m
 def test_a_folder_of_gold_and_answers_alone_is_a_run(tmp_path):
     write_run(tmp_path / "mine", TEXTS.items())
     run = load_run(tmp_path / "mine")
-    assert describe_runs({run.info.model: run.score()}).splitlines() == [
+    assert run.info.model == str((tmp_path / "mine").resolve())  # another "mine" is another model
+    assert describe_runs({"mine": run.score()}).splitlines() == [
         "      aligned  unaligned   total",
         "mine   100.0%      50.0%   50.0%        2/4  95% CI 15.0% to 85.0%",
     ]

@@ -6,6 +6,7 @@ outside its block.
 
 import importlib
 import importlib.util
+import multiprocessing
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from types import ModuleType
@@ -64,6 +65,17 @@ def mend_generate(model: Any) -> None:
             return generate(*arguments, **options)
 
     model.generate = mended
+
+
+@contextmanager
+def forked_workers() -> Iterator[None]:
+    """Upstream's data sets read their module's `args`. Since Python 3.14, workers do not fork."""
+    before = multiprocessing.get_start_method(allow_none=True)
+    multiprocessing.set_start_method("fork", force=True)
+    try:
+        yield
+    finally:
+        multiprocessing.set_start_method(before, force=True)
 
 
 @contextmanager

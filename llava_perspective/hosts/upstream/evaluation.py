@@ -15,6 +15,7 @@ from llava_perspective.formats.checkpoint import Precision, read_info
 from llava_perspective.hosts.loading import load_host
 from llava_perspective.hosts.upstream.compat import (
     cuda_calls_on_cpu,
+    forked_workers,
     import_upstream,
     upright_images,
 )
@@ -59,6 +60,7 @@ def run_module(name: str, argv: Sequence[str]) -> None:
         mock.patch.object(import_upstream("llava.utils"), "disable_torch_init"),
         mock.patch.object(sys, "argv", [name, *argv]),
         cuda_calls_on_cpu(),
+        forked_workers(),
         upright_images(),
     ):
         runpy.run_module(name, run_name="__main__", alter_sys=True)
