@@ -16,6 +16,11 @@ def pick_device() -> torch.device:
     return torch.device("cpu")
 
 
+def loader_workers(device: torch.device) -> int:
+    """Processes that read images ahead of a step. On a CPU they would take the model's cores."""
+    return 0 if device.type == "cpu" else 4
+
+
 def fastest_dtype(device: torch.device) -> torch.dtype:
     """bfloat16 where the hardware has instructions for it. Emulated, it is slower than float32."""
     if device.type == "cuda":

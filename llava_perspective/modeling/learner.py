@@ -93,7 +93,7 @@ class Learner(nn.Module):
         Under ZeRO-3 a call gathers weights from every rank, so there each also calls the tower
         exactly once, whatever its cache holds.
         """
-        # A data loader's worker knows the cache only as it was when the worker started.
+        # A data loader's worker runs ahead, so some of what it read may be cached by now.
         fresh = {image: p for image, p in batch.pixels.items() if image not in (self.cache or ())}
         host, pixels = self.host, list(fresh.values())
         with torch.no_grad():

@@ -81,7 +81,7 @@ def ground(
 
     if width := config.mlp_width:
         narrow_mlps(host, fitting.first_images(PATCHES_PER_UNIT * width), width)
-    tower.standardise(fitting.batch(0)[0])
+    tower.standardise(fitting.batch(0)[0].to(device))
     for snapshot in runs.complete_snapshots(out)[-1:]:
         logger.info("Resuming from %s.", snapshot)
         fitting.load(snapshot / STATE_FILE)

@@ -11,7 +11,7 @@ from transformers import TrainingArguments, set_seed
 from llava_perspective.errors import UserError
 from llava_perspective.formats.checkpoint import GROUNDED_KEY, INFO_FILE, read_info
 from llava_perspective.formats.dataset import ITEMS_FILE
-from llava_perspective.hardware import pick_device, pick_dtype
+from llava_perspective.hardware import loader_workers, pick_device, pick_dtype
 from llava_perspective.hosts.loading import (
     describe_base,
     is_small,
@@ -126,7 +126,7 @@ def make_trainer(
 
 def _arguments(config: TrainConfig, out: Path, dtype: torch.dtype) -> Any:
     prepare_process(config.deepspeed)
-    workers = 4 if torch.cuda.is_available() else 0  # on a CPU they would take the model's cores
+    workers = loader_workers(pick_device())
     return TrainingArguments(
         output_dir=str(out),
         num_train_epochs=config.epochs,

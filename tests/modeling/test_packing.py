@@ -41,3 +41,19 @@ def test_the_cache_keeps_only_recurring_images_and_stays_within_its_bound(tmp_pa
     assert [name for name in features if name in cache] == ["b", "c"]
     assert torch.equal(cache.get("c", torch.device("cpu")), features["c"])
     assert not list(tmp_path.iterdir())
+
+
+def test_a_running_worker_learns_what_is_cached(tmp_path):
+    cache = FeatureCache(tmp_path, limit_bytes=1000, recurring={"a", "b"})
+    loader = torch.utils.data.DataLoader(
+        ["a"] * 4,
+        batch_size=None,
+        collate_fn=cache.__contains__,
+        num_workers=1,
+        prefetch_factor=1,
+        multiprocessing_context="fork",
+    )
+    answers = iter(loader)
+    assert not next(answers)
+    cache.put("a", torch.zeros(2))
+    assert list(answers)[1:] == [True, True]

@@ -11,9 +11,10 @@ import torch
 from PIL import ImageOps
 from safetensors.torch import save_file
 from torch import Tensor, nn
+from torch.utils.data import DataLoader
 
 from llava_perspective.formats.settings import Count, Positive, Seed
-from llava_perspective.hardware import eager_attention_is_faster
+from llava_perspective.hardware import eager_attention_is_faster, loader_workers
 from llava_perspective.images import load_image
 from llava_perspective.modeling.checkpoint import read_tensors
 from llava_perspective.modeling.grounding.votes import Truth, loss_of, truth_of
@@ -73,7 +74,18 @@ class Fitting:
             images, truths = zip(
                 *pool.map(self._sample, range(step * size, (step + 1) * size)), strict=True
             )
-        return torch.cat(images).to(self.host.device), list(truths)
+        return torch.cat(images), list(truths)
+
+    def _batches_left(self) -> DataLoader:
+        workers = loader_workers(self.host.device)
+        return DataLoader(
+            range(self.step, self.steps),  # type: ignore[arg-type]
+            batch_size=None,
+            collate_fn=self.batch,  # type: ignore[arg-type]
+            num_workers=workers,
+            pin_memory=bool(workers),
+            multiprocessing_context="fork" if workers else None,  # or each would copy the model
+        )
 
     def first_images(self, patches: int) -> Tensor:
         """Enough of them to hold that many patches, if the run has so many."""
@@ -91,11 +103,11 @@ class Fitting:
 
     def run(self) -> Iterator[tuple[float, Tensor]]:
         """Take the steps that are left. Yield each one's loss and (things, measures) errors."""
-        while self.step < self.steps:
-            images, truths = self.batch(self.step)
+        device = self.host.device
+        for images, truths in self._batches_left():
             patches = self._choose_patches(truths)
-            with torch.autocast(images.device.type, self.dtype, self.dtype == torch.bfloat16):
-                votes = self.tower(images, patches.to(images.device)).cpu()
+            with torch.autocast(device.type, self.dtype, self.dtype == torch.bfloat16):
+                votes = self.tower(images.to(device), patches.to(device)).cpu()
             losses, errors = zip(*map(loss_of, votes, patches, truths), strict=True)
             loss = torch.stack(losses).mean()
             loss.backward()
