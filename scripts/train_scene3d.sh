@@ -7,7 +7,8 @@ set -euo pipefail
 source "$(dirname "$0")/scene3d/stages.sh"
 
 prepare
-train_on "${RECIPE:-scene3d}" "$out/checkpoint" --seed "${SEED:-0}"
+build "${RECIPE:-scene3d}"
+train_into "$out/checkpoint" --seed "${SEED:-0}"
 echo "$out/checkpoint was ready after $SECONDS seconds."
 
 runs=()

@@ -12,7 +12,7 @@ from tests.training import run
 FOLDER = bundled("scripts") / "scene3d"
 
 
-@pytest.mark.parametrize("name", ["smolvlm", "comparison", "llava_13b"])
+@pytest.mark.parametrize("name", ["smolvlm", "llava_13b"])
 def test_a_config_is_one_that_train_reads(name):
     assert read_config(FOLDER / f"{name}.yaml").image_fit == "squash"
 
@@ -65,3 +65,15 @@ def test_the_comparison_trains_tokens_and_text_alike_and_pairs_them(script, tmp_
     tokens, text = (read_info(tmp_path / "my run/checkpoints" / f"{r}-1").run for r in recipes)
     assert {key for key in tokens if tokens[key] != text[key]} == {"data", "trained_parameters"}
     assert re.search(r"\| scene3d_text \| cot \| 1 \|.*\| scene3d, cot \| \+\d/-\d", printed.stdout)
+
+
+def test_ablations_run_side_by_side_and_each_changes_one_thing(script, tmp_path):
+    arms = ("default", "plain_rows", "hard_targets")
+    settings = {"SEEDS": 0, "GROUND_SCENES": 0, "PRESET": "varied", "JOBS": 2}
+    printed = script("ablate_scene3d.sh", ARMS=" ".join(arms), **settings)
+    default, *others = (read_info(tmp_path / "my run/checkpoints" / f"{a}-0").run for a in arms)
+    changed = [{key for key in default if default[key] != run.get(key)} for run in others]
+    assert changed == [{"trained_parameters"}, {"soft_targets"}]
+    assert printed.stdout.count("| default, cot |") == 2
+    with pytest.raises(AssertionError, match="steps 2 -> 3"):  # a job that fails ends the script
+        script("ablate_scene3d.sh", ARMS="default", **settings, STEPS=3)

@@ -1,0 +1,28 @@
+#!/usr/bin/env bash
+# What does each of train_scene3d.sh's choices gain? Change one at a time, and test on held_out.
+#   [SEEDS="0 1 2"] [JOBS=N] [ARMS=...] scripts/ablate_scene3d.sh OUT
+# docs/scene3d.md lists the settings. The same command again resumes.
+set -euo pipefail
+
+: "${TESTS=held_out}" "${PROMPTS:=cot}"
+source "$(dirname "$0")/scene3d/arms.sh"
+
+choose() {
+    local recipe=scene3d_chains
+    flags=() program=(-m llava_perspective)
+    case $1 in
+    default) ;;
+    hard_targets) flags=(--soft-targets 0) ;;
+    plain_rows) program=("$here/plain_rows.py") ;;
+    mirrored) recipe=$here/mirrored.yaml ;;
+    with_direct) recipe=scene3d ;;
+    *)
+        echo "ARMS names $1, which is not one of: $arms." >&2
+        exit 2
+        ;;
+    esac
+    build "$recipe"
+}
+
+arms="default hard_targets plain_rows mirrored with_direct"
+compare ablations.md ${ARMS:-$arms}
