@@ -13,6 +13,7 @@ choose() {
     case $1 in
     default) ;;
     hard_targets) flags=(--soft-targets 0) ;;
+    open_vocabulary) flags=(--train-embeddings new) ;;
     plain_rows) program=("$here/plain_rows.py") ;;
     mirrored) recipe=$here/mirrored.yaml ;;
     with_direct) recipe=scene3d ;;
@@ -24,5 +25,5 @@ choose() {
     build "$recipe"
 }
 
-arms="default hard_targets plain_rows mirrored with_direct"
+arms="default hard_targets open_vocabulary plain_rows mirrored with_direct"
 compare ablations.md ${ARMS:-$arms}

@@ -11,7 +11,7 @@ choose() {
     build "$1"
     # Each run trains the rows of the tokens that it has to write, be they new or old.
     # Digits cannot take soft targets, so no run does.
-    flags=(--soft-targets 0 --train-embeddings "${EMBEDDINGS:-used}")
+    flags=(--soft-targets 0 --train-embeddings "${EMBEDDINGS:-only}")
     if [[ $1 == scene3d_direct ]]; then
         prompts=direct
     fi

@@ -21,7 +21,7 @@ def train(
     image_size: int | None = None,
     learning_rate: float | None = None,
     soft_targets: float | None = None,
-    train_embeddings: Literal["new", "used", "all"] | None = None,
+    train_embeddings: Literal["new", "used", "only", "all"] | None = None,
     precision: Precision | None = None,
     bits: Literal[4, 8, 16] | None = None,
     deepspeed: str | None = None,
@@ -57,6 +57,7 @@ def train(
         Spread each coordinate's label over a Gaussian this many bins wide.
     train_embeddings
         The new rows, those of every token used in an answer, or all as in the paper.
+        `only` is a faster `used`, whose model can write no other token.
     precision
         The fastest that the hardware has, unless given.
     bits

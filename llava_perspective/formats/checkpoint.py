@@ -15,6 +15,8 @@ FORMAT_VERSION = 1
 INFO_FILE = "perspective.json"
 # Set in a grounded model's `config.json`, which is all that is read of a model on the hub.
 GROUNDED_KEY = "perspective_grounded"
+# Set in `run` if the head has no rows but those that the checkpoint holds.
+CLOSED_KEY = "closed_vocabulary"
 
 Fit = Literal["pad", "squash", "tile", "scale"]
 Precision = Literal["auto", "float32", "bfloat16", "float16"]

@@ -14,6 +14,7 @@ from torch import Tensor, nn
 from llava_perspective.errors import UserError
 from llava_perspective.files import read_json
 from llava_perspective.formats.checkpoint import (
+    CLOSED_KEY,
     GROUNDED_KEY,
     BaseModel,
     CheckpointInfo,
@@ -107,6 +108,8 @@ def load_weights(
     weights = read_tensors(folder / WEIGHTS_FILE)
     host.tokenizer = tokenizer
     make_room(host.model, tokenizer)
+    if info.run.get(CLOSED_KEY):
+        matrices(host.model)[-1].zero_()
     if "rows" in weights:
         ids = weights.pop("row_ids")
         for matrix, rows in zip(matrices(host.model), weights.pop("rows"), strict=True):

@@ -95,11 +95,9 @@ def _fault(item: Item, known: set[str]) -> str | None:
     return None
 
 
-def answer_words(data: TrainingData, tokenizer: Any) -> set[int]:
-    """The ids in any answer, be it spelt after a space or not."""
-    answers = {turn.value for item in data.items for turn in item.conversations[1::2]}
-    spelt = [space + answer for answer in answers for space in ("", " ")]
-    return {each for ids in tokenizer(spelt, add_special_tokens=False).input_ids for each in ids}
+def answer_words(examples: Iterable[Example]) -> set[int]:
+    """The ids in any answer, with the one that ends it."""
+    return {word for each in examples for word in each.text.ids[each.text.labelled].tolist()}
 
 
 def make_examples(host: Host, data: TrainingData, max_length: int) -> list[Example]:

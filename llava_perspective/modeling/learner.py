@@ -1,5 +1,6 @@
 """The root module of a run: the whole path from images to the loss."""
 
+import math
 from collections.abc import Collection
 from functools import cached_property
 from typing import Any
@@ -9,6 +10,7 @@ import transformers
 from PIL import Image
 from torch import Tensor, nn
 
+from llava_perspective.errors import UserError
 from llava_perspective.hardware import eager_attention_is_faster
 from llava_perspective.modeling.batches import Batch
 from llava_perspective.modeling.features import FeatureCache, encode_all
@@ -16,8 +18,8 @@ from llava_perspective.modeling.host import Host, Pixels
 from llava_perspective.modeling.lora import streamline
 from llava_perspective.modeling.packing import place_images, run_decoder
 from llava_perspective.modeling.rows import NewRows, matrices
-from llava_perspective.modeling.sharding import is_sharded
-from llava_perspective.modeling.soft_targets import SoftTargets
+from llava_perspective.modeling.sharding import full_shape, is_sharded
+from llava_perspective.modeling.soft_targets import Columns, SoftTargets
 from llava_perspective.modeling.whitening import WhitenedUpdate
 from llava_perspective.tokens.symbols import Scheme
 
@@ -37,12 +39,20 @@ class Learner(nn.Module):
         scheme: Scheme[Any] | None,
         whole_embeddings: bool,
         words: Collection[int] = (),
+        closed: bool = False,
     ) -> None:
         """`adapted` is the host's model, or the PEFT model around it.
 
         Unless the whole embeddings train, the scheme's rows do, and those of the ids in `words`.
+        If `closed`, the head's other rows count as zeros, so the model can write nothing else.
         """
         super().__init__()
+        if closed and len(matrices(host.model)) == 1:
+            raise UserError(
+                "This model's head is its embedding matrix, so `train_embeddings: only` would "
+                "erase the words that it reads. Choose `used`."
+            )
+        self.closed = closed
         self.host, self.adapted, self.config = host, adapted, host.model.config
         self.cache: FeatureCache | None = None
         for weight in matrices(host.model):
@@ -61,7 +71,7 @@ class Learner(nn.Module):
         embeddings = host.model.get_input_embeddings()(ids.clamp(min=0))
         if self.rows is not None:
             rows = self.rows()
-            is_new, which = (ids[..., None] == self.rows.ids).max(-1)
+            is_new, which = self.rows.find(ids)
             new = nn.functional.embedding(which, rows[0]).to(embeddings.dtype)
             embeddings = torch.where(is_new[..., None], new, embeddings)
         embeddings = place_images(embeddings, ids, self._image_tokens(batch))
@@ -72,9 +82,12 @@ class Learner(nn.Module):
             host.decoder.config._attn_implementation = "eager" if short else "sdpa"
         hidden = run_decoder(host, embeddings, batch.packed.mask(device), batch.packed.positions)
         hidden = hidden.flatten(0, 1).index_select(0, batch.sources.to(device))
-        parts = [batch.labels.to(device), host.model.get_output_embeddings()(hidden)]
+        labels, of_rows = batch.labels.to(device), []
         if self.rows is not None:
-            parts.append(nn.functional.linear(hidden, rows[-1].to(hidden.dtype)))
+            of_rows = [nn.functional.linear(hidden, rows[-1].to(hidden.dtype))]
+            if self.closed:
+                return self._closed_loss(labels, of_rows[0], self.rows)
+        parts = [labels, host.model.get_output_embeddings()(hidden), *of_rows]
         if device.type != "cpu":
             return self._loss(*parts)
         blocks = zip(*(part.split(CPU_LOSS_ROWS) for part in parts), strict=True)
@@ -83,9 +96,18 @@ class Learner(nn.Module):
     def _loss(self, labels: Tensor, logits: Tensor, of_rows: Tensor | None = None) -> Tensor:
         if self.rows is not None and of_rows is not None:
             logits = logits.index_copy(1, self.rows.ids, of_rows.to(logits.dtype))
+        return self._entropy(logits, labels, column_of=lambda ids: ids)
+
+    def _closed_loss(self, labels: Tensor, of_rows: Tensor, rows: NewRows) -> Tensor:
+        """Every other logit is 0, so one column stands for them all, and the head is not run."""
+        others = full_shape(matrices(self.host.model)[-1])[0] - len(rows.ids)
+        logits = nn.functional.pad(of_rows.float(), (0, 1), value=math.log(others))
+        return self._entropy(logits, labels, column_of=lambda ids: rows.find(ids)[1])
+
+    def _entropy(self, logits: Tensor, labels: Tensor, column_of: Columns) -> Tensor:
         if self.soft_targets is not None:
-            return self.soft_targets(logits.float(), labels)
-        return nn.functional.cross_entropy(logits.float(), labels, reduction="sum")
+            return self.soft_targets(logits.float(), labels, column_of)
+        return nn.functional.cross_entropy(logits.float(), column_of(labels), reduction="sum")
 
     def _image_tokens(self, batch: Batch) -> list[Tensor]:
         """Every rank calls the projector once, so that all have a gradient for it.

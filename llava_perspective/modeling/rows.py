@@ -101,6 +101,10 @@ class NewRows(nn.Module):
         )
         self.to(self.own.device)
 
+    def find(self, ids: Tensor) -> tuple[Tensor, Tensor]:
+        """Whether each id has a row here, and which."""
+        return (ids[..., None] == self.ids).max(-1)
+
     def forward(self) -> Tensor:
         """(matrices, tokens, hidden): the input rows first, and the output rows last."""
         with torch.autocast(self.ids.device.type, enabled=False):

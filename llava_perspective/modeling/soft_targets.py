@@ -1,11 +1,14 @@
 """A loss in which a coordinate's neighbours are nearly as right as it is."""
 
+from collections.abc import Callable
 from typing import Any
 
 import torch
 from torch import Tensor, nn
 
 from llava_perspective.tokens.symbols import COORDINATES, GRID
+
+Columns = Callable[[Tensor], Tensor]  # where among the logits each of some token ids is
 
 
 class SoftTargets(nn.Module):
@@ -24,9 +27,12 @@ class SoftTargets(nn.Module):
         self.register_buffer("ids", ids, persistent=False)
         self.register_buffer("shares", torch.block_diag(near, near), persistent=False)
 
-    def forward(self, logits: Tensor, labels: Tensor) -> Tensor:
+    def forward(
+        self, logits: Tensor, labels: Tensor, column_of: Columns = lambda ids: ids
+    ) -> Tensor:
         """The sum over the labels."""
         logs = logits.log_softmax(1)
         is_coordinate, which = (labels[:, None] == self.ids).max(1)
-        soft = (logs[:, self.ids] * self.shares[which]).sum(1)
-        return -torch.where(is_coordinate, soft, logs.gather(1, labels[:, None])[:, 0]).sum()
+        soft = (logs[:, column_of(self.ids)] * self.shares[which]).sum(1)
+        hard = logs.gather(1, column_of(labels)[:, None])[:, 0]
+        return -torch.where(is_coordinate, soft, hard).sum()

@@ -21,7 +21,7 @@ from llava_perspective.curriculum import CurriculumSampler
 from llava_perspective.errors import UserError
 from llava_perspective.files import digest, write_json
 from llava_perspective.fingerprints import fingerprint
-from llava_perspective.formats.checkpoint import BaseModel, CheckpointInfo
+from llava_perspective.formats.checkpoint import CLOSED_KEY, BaseModel, CheckpointInfo
 from llava_perspective.hardware import without_cudnn_attention
 from llava_perspective.images import load_image
 from llava_perspective.modeling import runs
@@ -184,6 +184,8 @@ class PerspectiveTrainer(Trainer):
         }
         if learner.soft_targets is not None:
             run["soft_targets"] = learner.soft_targets.sigma
+        if learner.closed:
+            run[CLOSED_KEY] = True
         return msgspec.json.decode(msgspec.json.encode(run))
 
     def get_num_trainable_parameters(self) -> int:

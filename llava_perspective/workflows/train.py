@@ -22,7 +22,12 @@ from llava_perspective.hosts.loading import (
     require_size,
     stored_dtype,
 )
-from llava_perspective.modeling.examples import answer_words, check_items, read_training_data
+from llava_perspective.modeling.examples import (
+    answer_words,
+    check_items,
+    make_examples,
+    read_training_data,
+)
 from llava_perspective.modeling.host import Host
 from llava_perspective.modeling.launch import deepspeed_config, hardware_arguments, prepare_process
 from llava_perspective.modeling.learner import Learner
@@ -89,8 +94,10 @@ def make_trainer(
     set_seed(config.seed)  # only now, as a sharded model draws other numbers while it loads
     adapted = _add_lora(host, settings)
     rows = config.train_embeddings or ("all" if as_in_paper else "new")
-    words = answer_words(dataset, host.tokenizer) if rows == "used" else ()
-    learner = Learner(host, adapted, dataset.scheme, rows == "all", words)
+    max_length = config.max_length or host.decoder.config.max_position_embeddings
+    with_words = rows in ("used", "only")
+    words = answer_words(make_examples(host, dataset, max_length) if with_words else ())
+    learner = Learner(host, adapted, dataset.scheme, rows == "all", words, closed=rows == "only")
     if config.soft_targets and dataset.scheme and dataset.scheme.vocabulary:
         learner.soft_targets = SoftTargets(host.tokenizer, config.soft_targets)
     has_images = any(item.image for item in dataset.items)
@@ -104,7 +111,7 @@ def make_trainer(
     plan = Plan(
         data=dataset,
         base=base,
-        max_length=config.max_length or host.decoder.config.max_position_embeddings,
+        max_length=max_length,
         projector_lr=settings.projector_lr,
         rows_lr=settings.rows_lr,
         grounded=grounded,

@@ -24,7 +24,7 @@ class TrainConfig(msgspec.Struct, frozen=True, forbid_unknown_fields=True, kw_on
     image_fit: Fit | None = None
     max_length: Count | None = None
     scheme: str | None = None
-    train_embeddings: Literal["new", "used", "all"] | None = None
+    train_embeddings: Literal["new", "used", "only", "all"] | None = None
     lora_rank: Count | None = None
     lora_alpha: Positive | None = None
     lora_dropout: Annotated[float, Meta(ge=0, lt=1)] | None = None

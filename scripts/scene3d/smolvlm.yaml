@@ -2,6 +2,7 @@
 max_steps: 1500
 batch_size: 16
 soft_targets: 6
+train_embeddings: only
 lora_rank: 32
 lora_alpha: 32
 learning_rate: 0.002

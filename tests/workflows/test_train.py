@@ -10,8 +10,12 @@ from safetensors.torch import load_file
 import llava_perspective
 from llava_perspective.errors import UserError
 from llava_perspective.formats.checkpoint import read_info
+from llava_perspective.formats.dataset import ITEMS_FILE
 from llava_perspective.hosts import load_host
+from llava_perspective.modeling.batches import collate
 from llava_perspective.modeling.decoding import Prompt
+from llava_perspective.modeling.examples import make_examples, read_training_data
+from llava_perspective.modeling.learner import Learner
 from llava_perspective.modeling.rows import matrices
 from llava_perspective.workflows.export import export
 from tests.logits import next_logits
@@ -266,6 +270,32 @@ def test_the_rows_of_words_in_answers_can_train_and_no_others(tiny, tiny_data, t
     before, after = (matrices(host.model)[-1][: len(base.tokenizer)] for host in (base, loaded))
     changed = set((before != after).any(1).nonzero().flatten().tolist())
     left, asked = (base.tokenizer.encode(w, add_special_tokens=False) for w in ("left", "?"))
-    assert set(left) <= changed
+    assert {*left, base.tokenizer.convert_tokens_to_ids(base.chat.stop)} <= changed
     assert not set(asked) & changed
     assert torch.equal(matrices(loaded.model)[-1][learner.rows.ids], learner.rows()[-1])
+
+
+@needs_current_libraries
+@pytest.mark.parametrize("sigma", [0, 4])
+def test_a_closed_vocabulary_trains_on_the_loss_that_its_checkpoint_has(
+    sigma, tiny, tiny_data, tmp_path
+):
+    more = {"train_embeddings": "only", "soft_targets": sigma}
+    learner = fit("smolvlm", tiny("smolvlm"), tiny_data, tmp_path, 4, **more)
+    loaded = load_host(tmp_path)
+    written = matrices(loaded.model)[-1].any(1).nonzero().flatten()
+    assert written.tolist() == sorted(learner.rows.ids.tolist())
+    assert len(written) < len(loaded.tokenizer)
+
+    plain = Learner(loaded, loaded.model, None, whole_embeddings=False)
+    plain.soft_targets, learner.cache = learner.soft_targets, None
+    batch = collate(make_examples(loaded, read_training_data(tiny_data / ITEMS_FILE), 1024), loaded)
+    torch.testing.assert_close(learner(batch), plain(batch), rtol=1e-4, atol=0)
+
+
+@needs_current_libraries
+def test_a_head_that_is_the_embeddings_cannot_be_closed(tiny, tiny_data, tmp_path):
+    with pytest.raises(UserError, match="Choose `used`"):
+        fit(
+            "llava_onevision", tiny("llava_onevision"), tiny_data, tmp_path, train_embeddings="only"
+        )
