@@ -3,6 +3,7 @@
 from abc import abstractmethod
 from collections.abc import Sequence
 from pathlib import Path
+from types import SimpleNamespace
 from typing import Any, ClassVar
 
 import numpy as np
@@ -52,6 +53,11 @@ class Family(Host):
     @abstractmethod
     def configure(self) -> None:
         """Set the processor to `geometry`."""
+
+    def forget_weights(self) -> None:
+        """It can then still tokenise and prepare images, and is cheap to send to a worker."""
+        self.model = SimpleNamespace(config=self.model.config)
+        del self.tower, self.projector, self.decoder
 
     def own_size(self) -> int:
         return self.model.config.vision_config.image_size

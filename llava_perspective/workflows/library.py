@@ -64,6 +64,7 @@ class Collator:
         model = model.get_base_model() if hasattr(model, "peft_config") else model
         family = family_of(model.name_or_path, model.config.to_dict())
         self.host = family(model, processor, image_fit, image_size)
+        self.host.forget_weights()
         self.vocabulary = set(processor.tokenizer.get_vocab())
         self.image_folder = Path(image_folder)
 

@@ -1,4 +1,6 @@
+import io
 import json
+import pickle
 import runpy
 import shutil
 import sys
@@ -19,7 +21,7 @@ from llava_perspective.modeling.learner import Learner
 from llava_perspective.modeling.rows import matrices
 from llava_perspective.workflows.export import export
 from tests.logits import next_logits
-from tests.tiny import HOSTS, item, make_data, make_items, needs_current_libraries
+from tests.tiny import FAMILIES, HOSTS, item, make_data, make_items, needs_current_libraries
 from tests.training import ROOT, fit, train_flags, weights
 
 on_both_hosts = pytest.mark.parametrize("family", HOSTS)
@@ -230,6 +232,19 @@ def test_the_example_trains_in_a_users_own_trainer(family, tiny, tiny_data, tmp_
     ids = llava_perspective.add_tokens(base.model, base.tokenizer, "rotation")
     assert saved.tokenizer.get_vocab() == base.tokenizer.get_vocab()
     assert not torch.equal(matrices(saved.model)[0][ids[0]], matrices(base.model)[0][ids[0]])
+
+
+@pytest.mark.parametrize("family", [family for family in FAMILIES if family != "upstream"])
+def test_a_collator_reaches_a_worker_without_the_model(family, tiny, tiny_data):
+    class Weightless(pickle.Pickler):
+        def persistent_id(self, part):
+            assert not isinstance(part, torch.nn.Module | torch.nn.Parameter)
+
+    host, items = load_host(tiny(family)), llava_perspective.read_items(tiny_data / "train.json")
+    llava_perspective.add_tokens(host.model, host.tokenizer, "rotation")
+    collator = llava_perspective.Collator(host.model, host.processor, tiny_data / "images")
+    Weightless(sent := io.BytesIO()).dump(collator)
+    torch.testing.assert_close(pickle.loads(sent.getvalue())(items), collator(items))
 
 
 @needs_current_libraries
