@@ -24,7 +24,7 @@ from llava_perspective.hosts.qwen import Qwen
 from llava_perspective.hosts.smolvlm import SmolVlm
 from llava_perspective.modeling.checkpoint import digests, load_weights, require_base
 from llava_perspective.modeling.host import Host
-from llava_perspective.modeling.runs import RUN_FILE
+from llava_perspective.modeling.runs import RUN_FILE, STATE_FILE
 
 FAMILIES = {
     model_type: family
@@ -170,6 +170,8 @@ def read_config(name: str) -> dict[str, Any]:
         raise UserError(f"{name} is a checkpoint, not a whole model. Export it first.")
     if not info and (folder / RUN_FILE).is_file():
         raise UserError(f"The run in {name} is not finished. Repeat its command to resume it.")
+    if (folder / STATE_FILE).is_file() and info:
+        raise UserError(f"{name} serves only to resume `ground`. Repeat its command to finish it.")
     if folder.is_dir() and not (folder / "config.json").is_file():
         raise UserError(f"{name} holds no model: it has no config.json.")
     try:

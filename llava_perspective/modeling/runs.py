@@ -16,6 +16,7 @@ from llava_perspective.formats.checkpoint import INFO_FILE, CheckpointInfo, read
 logger = logging.getLogger(__name__)
 
 RUN_FILE = "training.json"
+STATE_FILE = "state.safetensors"  # all that a snapshot of `ground` holds
 
 
 def snapshots(folder: Path) -> list[Path]:

@@ -29,7 +29,6 @@ from llava_perspective.scene import Scene
 
 logger = logging.getLogger(__name__)
 
-STATE_FILE = "state.safetensors"
 SAVE_SECONDS = 300
 REPORTS = 10
 # Image tokens are this much longer than words, as the published ones are. The language model's
@@ -84,7 +83,7 @@ def ground(
     tower.standardise(fitting.batch(0)[0].to(device))
     for snapshot in runs.complete_snapshots(out)[-1:]:
         logger.info("Resuming from %s.", snapshot)
-        fitting.load(snapshot / STATE_FILE)
+        fitting.load(snapshot / runs.STATE_FILE)
     _fit(fitting, out, info)
     tower.install(*_in_words(host, names))
     setattr(host.model.config, GROUNDED_KEY, True)
@@ -132,7 +131,7 @@ def _fit(fitting: Fitting, out: Path, info: CheckpointInfo) -> None:
             if time.monotonic() - saved >= SAVE_SECONDS:
                 older = runs.snapshots(out)
                 with output_folder(out / f"checkpoint-{fitting.step}") as snapshot:
-                    fitting.save(snapshot / STATE_FILE)
+                    fitting.save(snapshot / runs.STATE_FILE)
                     runs.mark_complete(snapshot, info)
                 for snapshot in older:
                     runs.discard(snapshot)

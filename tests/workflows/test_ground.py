@@ -135,6 +135,8 @@ def test_a_stopped_run_resumes_to_the_same_model(ground, tmp_path, monkeypatch):
     with mock.patch.object(Fitting, "batch", stop_at_the_third):
         ground(tmp_path / "stopped", code=130)
     assert read_info(tmp_path / "stopped") is None
+    with pytest.raises(UserError, match="only to resume"):
+        load_host(tmp_path / "stopped" / "checkpoint-2")
     assert "other settings (seed 0 -> 1)" in ground(tmp_path / "stopped", seed=1, code=2).err
     assert "Resuming from" in ground(tmp_path / "stopped").err
     whole, resumed = (load_file(tmp_path / n / "model.safetensors") for n in ("whole", "stopped"))
