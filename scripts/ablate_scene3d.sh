@@ -9,7 +9,6 @@ source "$(dirname "$0")/scene3d/arms.sh"
 
 choose() {
     local recipe=scene3d_chains
-    flags=() program=(-m llava_perspective)
     case $1 in
     default) ;;
     hard_targets) flags=(--soft-targets 0) ;;

@@ -1,17 +1,23 @@
 # Several ways to train, each with several seeds, on one base and one set of questions.
-# The caller defines `choose ARM`, which calls `build` and sets the array `flags` for `train`.
+# The caller defines `choose ARM`. It calls `build`, and may set `flags`, `program` and `prompts`.
 
-: "${TESTS=${PRESET:-lifelike}}"
+: "${TESTS=${PRESET:-lifelike}}" "${SEEDS:=0 1 2}"
 source "$(dirname "${BASH_SOURCE[0]}")/stages.sh"
 
 export LLAVA_PERSPECTIVE_FEATURES=${LLAVA_PERSPECTIVE_FEATURES-$out/features}
 
-# run_arm ARM SEED PROMPTS
+settle() {
+    flags=() program=(-m llava_perspective) prompts=${PROMPTS:-cot direct}
+    choose "$1"
+}
+
+# run_arm ARM SEED
 run_arm() {
     local checkpoint=$out/checkpoints/$1-$2
-    train_into "$checkpoint" --seed "$2" ${flags[@]+"${flags[@]}"}
+    settle "$1"
+    train_into "$checkpoint" --seed "$2" "${flags[@]}"
     for preset in $TESTS; do
-        for prompt in $3; do
+        for prompt in $prompts; do
             evaluate "$checkpoint" "$preset" "$prompt" "$out/eval/$preset/$1/$prompt/$2" >&2
         done
     done
@@ -19,29 +25,22 @@ run_arm() {
 
 # compare TABLE ARM...: JOBS runs at a time. The others are tested against the first arm.
 compare() {
-    local table=$1 runs=() running=()
+    local table=$1 todo=() results=()
     shift
     prepare
-    for seed in ${SEEDS:-0 1 2}; do
+    for seed in $SEEDS; do
         for arm; do
-            prompts=${PROMPTS:-cot direct}
-            choose "$arm"
-            if ((${JOBS:-1} == 1)); then
-                run_arm "$arm" "$seed" "$prompts"
-            else
-                run_arm "$arm" "$seed" "$prompts" &
-                running+=($!)
-                ((${#running[@]} < JOBS)) || wait "${running[${#running[@]} - JOBS]}"
-            fi
+            settle "$arm" # so that no two jobs build one data set
+            todo+=("$arm" "$seed")
             for preset in $TESTS; do
                 for prompt in $prompts; do
-                    runs+=("$out/eval/$preset/$arm/$prompt/$seed")
+                    results+=("$out/eval/$preset/$arm/$prompt/$seed")
                 done
             done
         done
     done
-    for job in ${running[@]+"${running[@]}"}; do
-        wait "$job"
-    done
-    "$PYTHON" "$here/paired_tests.py" "${runs[@]}" | tee "$out/$table"
+    export -f llava_perspective build train_into evaluate choose settle run_arm
+    export out here base CONFIG IMAGE_SIZE PROMPTS PYTHON TESTS
+    printf '%s\0' "${todo[@]}" | xargs -0 -n 2 -P "${JOBS:-1}" bash -ec 'run_arm "$@"' run_arm
+    "$PYTHON" "$here/paired_tests.py" "${results[@]}" | tee "$out/$table"
 }
