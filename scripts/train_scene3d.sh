@@ -7,7 +7,7 @@ set -euo pipefail
 source "$(dirname "$0")/scene3d/stages.sh"
 
 prepare
-build "${RECIPE:-scene3d}"
+build "${RECIPE:-scene3d_chains}"
 train_into "$out/checkpoint" --seed "${SEED:-0}"
 echo "$out/checkpoint was ready after $SECONDS seconds."
 
