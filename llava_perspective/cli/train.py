@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Literal
 
 from llava_perspective.formats.checkpoint import Precision
-from llava_perspective.workflows.train_config import DEFAULT_MODEL, read_config
+from llava_perspective.workflows.train_config import DEFAULT_MODEL, Embeddings, read_config
 
 
 def train(
@@ -21,7 +21,7 @@ def train(
     image_size: int | None = None,
     learning_rate: float | None = None,
     soft_targets: float | None = None,
-    train_embeddings: Literal["new", "used", "only", "all"] | None = None,
+    train_embeddings: Embeddings | None = None,
     precision: Precision | None = None,
     bits: Literal[4, 8, 16] | None = None,
     deepspeed: str | None = None,

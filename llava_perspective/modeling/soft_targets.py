@@ -27,9 +27,7 @@ class SoftTargets(nn.Module):
         self.register_buffer("ids", ids, persistent=False)
         self.register_buffer("shares", torch.block_diag(near, near), persistent=False)
 
-    def forward(
-        self, logits: Tensor, labels: Tensor, column_of: Columns = lambda ids: ids
-    ) -> Tensor:
+    def forward(self, logits: Tensor, labels: Tensor, column_of: Columns) -> Tensor:
         """The sum over the labels."""
         logs = logits.log_softmax(1)
         is_coordinate, which = (labels[:, None] == self.ids).max(1)

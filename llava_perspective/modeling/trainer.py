@@ -2,7 +2,7 @@
 
 import logging
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass
@@ -27,7 +27,7 @@ from llava_perspective.images import load_image
 from llava_perspective.modeling import runs
 from llava_perspective.modeling.batches import Batch, collate
 from llava_perspective.modeling.checkpoint import read_tensors, save_weights
-from llava_perspective.modeling.examples import Example, TrainingData, make_examples
+from llava_perspective.modeling.examples import Example, TrainingData
 from llava_perspective.modeling.features import CACHE_GIB, FeatureCache, encode_all
 from llava_perspective.modeling.learner import Learner
 from llava_perspective.modeling.monitor import MixLog, NoLastSnapshot, Progress, SaveByTheClock
@@ -48,7 +48,7 @@ class Plan:
 
     data: TrainingData
     base: BaseModel
-    max_length: int
+    examples: Callable[[], list[Example]]  # makes them, which a finished run need not
     projector_lr: float
     rows_lr: float
     grounded: Sequence[str] = ()  # the things that the base was grounded on
@@ -126,7 +126,7 @@ class PerspectiveTrainer(Trainer):
     def _prepare_data(self) -> None:
         data, order = self.plan.data, self.sampler.order
         # Every item is checked, so that a short trial finds what a long run would.
-        self.examples = make_examples(self.learner.host, data, self.plan.max_length)
+        self.examples = self.plan.examples()
         labels = np.array([example.text.labelled.sum() for example in self.examples])
         self.labels_in_step = labels[order].reshape(self.sampler.steps, -1).sum(1)
         self.fingerprints = _fingerprints(data, order)

@@ -1,6 +1,7 @@
 """`train`: fine-tune a model of any family on a data set, with the transformers Trainer."""
 
 import math
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -95,8 +96,8 @@ def make_trainer(
     adapted = _add_lora(host, settings)
     rows = config.train_embeddings or ("all" if as_in_paper else "new")
     max_length = config.max_length or host.decoder.config.max_position_embeddings
-    with_words = rows in ("used", "only")
-    words = answer_words(make_examples(host, dataset, max_length) if with_words else ())
+    examples = cache(partial(make_examples, host, dataset, max_length))
+    words = answer_words(examples() if rows in ("used", "only") else ())
     learner = Learner(host, adapted, dataset.scheme, rows == "all", words, closed=rows == "only")
     if config.soft_targets and dataset.scheme and dataset.scheme.vocabulary:
         learner.soft_targets = SoftTargets(host.tokenizer, config.soft_targets)
@@ -111,7 +112,7 @@ def make_trainer(
     plan = Plan(
         data=dataset,
         base=base,
-        max_length=max_length,
+        examples=examples,
         projector_lr=settings.projector_lr,
         rows_lr=settings.rows_lr,
         grounded=grounded,

@@ -12,6 +12,8 @@ from llava_perspective.formats.settings import Count, NotNegative, Positive, See
 
 DEFAULT_MODEL = "HuggingFaceTB/SmolVLM-256M-Instruct"
 
+Embeddings = Literal["new", "used", "only", "all"]  # whose rows train
+
 
 class TrainConfig(msgspec.Struct, frozen=True, forbid_unknown_fields=True, kw_only=True):
     """What is None is chosen from the model, the data or the hardware."""
@@ -24,7 +26,7 @@ class TrainConfig(msgspec.Struct, frozen=True, forbid_unknown_fields=True, kw_on
     image_fit: Fit | None = None
     max_length: Count | None = None
     scheme: str | None = None
-    train_embeddings: Literal["new", "used", "only", "all"] | None = None
+    train_embeddings: Embeddings | None = None
     lora_rank: Count | None = None
     lora_alpha: Positive | None = None
     lora_dropout: Annotated[float, Meta(ge=0, lt=1)] | None = None

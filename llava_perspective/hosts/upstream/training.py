@@ -22,7 +22,7 @@ from llava_perspective.hosts.upstream.compat import (
     restore_positions,
 )
 from llava_perspective.hosts.upstream.host import Upstream, load_model
-from llava_perspective.modeling.examples import check_items
+from llava_perspective.modeling.examples import check_items, make_examples
 from llava_perspective.modeling.learner import Learner
 from llava_perspective.modeling.rows import grow_vocabulary
 from llava_perspective.modeling.trainer import PerspectiveTrainer, Plan
@@ -128,7 +128,7 @@ def _trainer(
     plan = Plan(
         data=dataset,
         base=base,
-        max_length=args.model_max_length,
+        examples=functools.partial(make_examples, host, dataset, args.model_max_length),
         projector_lr=args.learning_rate if args.mm_projector_lr is None else args.mm_projector_lr,
         rows_lr=args.learning_rate if ours.rows_lr is None else ours.rows_lr,
         cache_gib=ours.feature_cache_gib,
