@@ -15,7 +15,7 @@ choose() {
     open_vocabulary) flags=(--train-embeddings new) ;;
     plain_rows) program=("$here/plain_rows.py") ;;
     mirrored) recipe=$here/mirrored.yaml ;;
-    with_direct) recipe=scene3d ;;
+    with_direct) recipe=$here/with_direct.yaml ;;
     *)
         echo "ARMS names $1, which is not one of: $arms." >&2
         exit 2
