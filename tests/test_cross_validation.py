@@ -22,3 +22,16 @@ def test_each_image_is_asked_about_once_by_a_model_that_never_saw_it(tiny, tmp_p
     assert len(asked) == len(set(asked)) > 4
     assert set(asked) <= {path.name for path in others}
     assert "# tuned, cot" in capsys.readouterr().out
+
+
+def test_a_grounded_base_has_seen_no_image_that_a_fold_asks_about(tiny, tmp_path):
+    coco, out, settings = tmp_path / "coco", tmp_path / "out", tmp_path / "grounding.yaml"
+    render_scenes(16, 0, coco, size=128, preset="circle")  # side-on views have no question
+    settings.write_text("layers: 1\nepochs: 1\n")
+    small = {"model": str(tiny("smolvlm")), "steps": 2, "image_size": 64, "max_new_tokens": 2}
+    recipe = cross_validate.RECIPE.with_name("rotation.yaml")
+    cross_validate.main(coco, split="train", out=out, recipe=recipe, grounding=settings, **small)
+    seen = set(read_info(out / "grounded").fingerprints)
+    asked = {row.image for fold in "01" for row in read_gold(out / fold / "tuned-cot/gold.jsonl")}
+    assert seen == {path.name for path in (coco / "train").iterdir()} - asked
+    assert read_info(out / "0" / "checkpoint").grounded
