@@ -13,7 +13,7 @@ echo "$out/checkpoint was ready after $SECONDS seconds."
 
 runs=()
 for preset in $TESTS; do
-    for prompt in ${PROMPTS:-cot direct}; do
+    for prompt in ${PROMPTS:-cot}; do
         runs+=("$out/eval/$preset-$prompt")
         evaluate "$out/checkpoint" "$preset" "$prompt" "$out/eval/$preset-$prompt"
     done

@@ -65,7 +65,7 @@ def evaluate(
     *,
     out: Path,
     selection: Selection = EVERYTHING,
-    prompt: Style = "direct",
+    prompt: Style | None = None,
     warp: Method | None = None,
     by: list[str] | None = None,
     image_size: PositiveInt | None = None,
@@ -85,7 +85,8 @@ def evaluate(
     out
         The folder for gold.jsonl, questions.jsonl, answers.jsonl and score.json.
     prompt
-        Ask for the answer alone, or for a chain of thought.
+        Ask for the answer alone, or for a chain of thought. Default: direct, unless the model was
+        trained on chains alone.
     warp
         Show each image as from the row's target_pose, by this method.
     by
@@ -126,7 +127,7 @@ def questions(
     *,
     out: Path,
     selection: Selection = EVERYTHING,
-    prompt: Style = "direct",
+    prompt: Style | None = None,
     model: str = "",
     overwrite: bool = False,
 ) -> None:
@@ -139,7 +140,8 @@ def questions(
     out
         The folder for gold.jsonl and questions.jsonl. Put answers.jsonl there too.
     prompt
-        Ask for the answer alone, or for a chain of thought.
+        Ask for the answer alone, or for a chain of thought. Default: direct, unless the model was
+        trained on chains alone.
     model
         The model that will answer, for `report` to name.
     overwrite

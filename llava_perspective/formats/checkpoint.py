@@ -49,6 +49,7 @@ class CheckpointInfo(msgspec.Struct, frozen=True, kw_only=True):
     step: int
     exported: bool = False  # the folder holds the whole merged model, and needs no base
     grounded: list[str] = []  # the things that `ground` taught its tower to see
+    chains_only: bool = False  # it was taught to answer step by step, and in no other way
     fingerprints: dict[str, str]  # of every training image, by its name in the data
 
 

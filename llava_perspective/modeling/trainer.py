@@ -17,7 +17,7 @@ from safetensors.torch import save_file
 from transformers import PrinterCallback, ProgressCallback, Trainer
 
 from llava_perspective import __version__
-from llava_perspective.curriculum import CurriculumSampler
+from llava_perspective.curriculum import CurriculumSampler, kind_of
 from llava_perspective.errors import UserError
 from llava_perspective.files import digest, write_json
 from llava_perspective.fingerprints import fingerprint
@@ -267,6 +267,7 @@ class PerspectiveTrainer(Trainer):
             run=self.run,
             step=self.state.global_step,
             grounded=[*self.plan.grounded],
+            chains_only={*map(kind_of, data.items)} - {"atomic"} == {"cot"},
             fingerprints=self.fingerprints,
         )
         runs.mark_complete(folder, info)

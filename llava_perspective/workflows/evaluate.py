@@ -43,7 +43,7 @@ def evaluate(
     benchmark: str | Path | Benchmark,
     images: Path | None,
     out: Path,
-    prompt: Style = "direct",
+    prompt: Style | None = None,
     *,
     warp: "Method | None" = None,
     by: Sequence[str] = (),
@@ -62,6 +62,7 @@ def evaluate(
     for column in by:
         require_column(benchmark.gold, column)
     _require_sound(benchmark, out)
+    prompt = prompt or _taught_prompt(model)
     limit = max_new_tokens or MAX_NEW_TOKENS[prompt]
     info = _describe(model, benchmark, prompt, warp)
     info = replace(info, image_size=image_size, max_new_tokens=limit)
@@ -102,16 +103,22 @@ def evaluate(
 
 
 def write_questions(
-    benchmark: Benchmark, out: Path, prompt: Style, model: str = "", overwrite: bool = False
+    benchmark: Benchmark, out: Path, prompt: Style | None, model: str = "", overwrite: bool = False
 ) -> None:
     """The part of an evaluation folder that needs no model, for another program to answer."""
     _require_sound(benchmark, out)
+    prompt = prompt or _taught_prompt(model)
     info = _describe(model, benchmark, prompt, None)
     with journal.claimed(out):
         if not overwrite and journal.answers_so_far(out, info):
             raise UserError(f"{out} holds answers. Choose another place, or pass --overwrite.")
         journal.restart(out)
         _write_questions(out, info, benchmark, prompt, None)
+
+
+def _taught_prompt(model: str | Path) -> Style:
+    checkpoint = read_info(model) if model else None
+    return "cot" if checkpoint and checkpoint.chains_only else "direct"
 
 
 def _require_sound(benchmark: Benchmark, out: Path) -> None:

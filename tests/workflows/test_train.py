@@ -314,3 +314,22 @@ def test_a_head_that_is_the_embeddings_cannot_be_closed(tiny, tiny_data, tmp_pat
         fit(
             "llava_onevision", tiny("llava_onevision"), tiny_data, tmp_path, train_embeddings="only"
         )
+
+
+@needs_current_libraries
+@pytest.mark.parametrize(
+    ("also", "prompt"), [("cot", "cot"), ("direct", "direct"), (None, "direct")]
+)
+def test_a_checkpoint_is_asked_as_it_was_taught(also, prompt, cli, tiny, tmp_path):
+    items = [each for each in make_items() if each.stage in ("atomic", "cot", also)]
+    data, tuned, gold = make_data(tmp_path / "data", items), tmp_path / "tuned", tmp_path / "g.csv"
+    fit("smolvlm", tiny("smolvlm"), data, tuned)
+    gold.write_text("question_id,image,reference,object,answer\n1,wide.png,person,cup,left\n")
+
+    def asked(name, *command):
+        cli(*command, gold, "--images", data / "images", "--out", tmp_path / name)
+        return json.loads((tmp_path / name / "run.json").read_text())["prompt"]
+
+    assert asked("a", "eval", "--max-new-tokens", 2, tuned) == prompt
+    assert asked("b", "questions", "--model", export(tuned, tmp_path / "merged")) == prompt
+    assert asked("c", "questions", "--model", tuned, "--prompt", "direct") == "direct"
