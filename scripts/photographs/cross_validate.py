@@ -11,7 +11,6 @@ from dataclasses import replace
 from pathlib import Path
 
 from cyclopts import run
-from msgspec.structs import replace as replace_fields
 
 from llava_perspective.cli.console import entry_point
 from llava_perspective.data.inspection import Inspector
@@ -22,6 +21,7 @@ from llava_perspective.evaluation.summary import describe_score
 from llava_perspective.evaluation.verdicts import Verdict
 from llava_perspective.files import output_folder, read_yaml
 from llava_perspective.formats.dataset import MANIFEST_FILE
+from llava_perspective.formats.settings import with_flags
 from llava_perspective.hosts import load_host
 from llava_perspective.modeling.grounding.fitting import GroundConfig
 from llava_perspective.prompts import Style
@@ -70,7 +70,7 @@ def main(
     if grounding:
         start = str(out / "grounded")
         unseen = _link(names, benchmark.images, out / "asked")
-        settings = replace_fields(read_yaml(grounding, GroundConfig), image_size=image_size)
+        settings = with_flags(read_yaml(grounding, GroundConfig), image_size=image_size)
         ground(model, coco, split, Path(start), settings, exclude=[*exclude, unseen])
     pooled: dict[str, list[Verdict]] = defaultdict(list)
     for fold in range(folds):
