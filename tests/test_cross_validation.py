@@ -1,5 +1,8 @@
 import shutil
 
+import pytest
+
+from llava_perspective.errors import UserError
 from llava_perspective.formats.checkpoint import read_info
 from llava_perspective.formats.questions import read_gold
 from llava_perspective.workflows.scenes import render_scenes
@@ -35,3 +38,11 @@ def test_a_grounded_base_has_seen_no_image_that_a_fold_asks_about(tiny, tmp_path
     asked = {row.image for fold in "01" for row in read_gold(out / fold / "tuned-cot/gold.jsonl")}
     assert seen == {path.name for path in (coco / "train").iterdir()} - asked
     assert read_info(out / "0" / "checkpoint").grounded
+
+
+def test_a_misspelt_setting_of_grounding_is_refused(tmp_path):
+    coco, settings = tmp_path / "coco", tmp_path / "grounding.yaml"
+    render_scenes(4, 0, coco, size=128)
+    settings.write_text("epoch: 4\n")
+    with pytest.raises(UserError, match="'epochs'"):
+        cross_validate.main(coco, split="train", out=tmp_path / "out", grounding=settings)

@@ -26,7 +26,7 @@ DECAY_SHARE = 0.6
 PATCH_SHARE = 0.25
 
 
-class GroundConfig(msgspec.Struct, frozen=True, kw_only=True):
+class GroundConfig(msgspec.Struct, frozen=True, forbid_unknown_fields=True, kw_only=True):
     layers: Count = 6
     mlp_width: Count | None = None  # None keeps all units
     language_layers: Count | None = None  # None keeps all
